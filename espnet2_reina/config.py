@@ -1,0 +1,44 @@
+"""YAML files as checked, frozen objects."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import read_text, write_text
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        values = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold `key: value` lines")
+    return values
+
+
+class Config(BaseModel):
+    """Settings that reject unknown keys, so that a misspelt one is never ignored."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise UserError("; ".join(causes).replace("Extra inputs are not permitted", "unknown key")) from None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        values = read_yaml(path)
+        with located(path):
+            return cls.parse(values)
+
+    def write(self, path: Path) -> None:
+        write_text(path, yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, default_flow_style=None))

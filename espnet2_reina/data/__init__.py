@@ -1,0 +1,1 @@
+"""Manifests, Kaldi directories, audio, tokenizers, mixing and truncation."""

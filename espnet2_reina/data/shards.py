@@ -1,0 +1,54 @@
+"""Indexed shards: records on disk, read by number, so that no process holds a corpus in memory."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from espnet2_reina.errors import UserError
+
+
+def index_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.index.npy")
+
+
+def write_shard(path: Path, records: Iterable[bytes]) -> int:
+    """Write the records back to back, and their offsets beside them. Returns their count."""
+    offsets = array("q", [0])
+    with path.open("wb") as file:
+        for record in records:
+            offsets.append(offsets[-1] + file.write(record))
+    np.save(index_path(path), np.asarray(offsets))
+    return len(offsets) - 1
+
+
+class Shard[Record](Sequence[Record]):
+    """One shard of a folder. Subclasses name its file and parse its records."""
+
+    file_name: str
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / self.file_name
+        if not index_path(self.path).is_file():
+            raise UserError(f"{folder} has no indexed {self.file_name}; a recipe's run.sh writes it")
+        self._offsets = np.load(index_path(self.path), mmap_mode="r")
+
+    def parse(self, record: bytes) -> Record:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        number = range(len(self))[index]
+        start, end = self._offsets[number : number + 2]
+        # Opened for each read, so that a data loader's workers share no file position.
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return self.parse(file.read(end - start))
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.folder,)

@@ -1,0 +1,61 @@
+"""What the search needs to know about a model's tokens, and Whisper's answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from espnet2_reina.errors import UserError
+
+
+class AbsTokenizer(ABC):
+    size: int
+    end: int
+    word_starts: set[int]  # tokens that begin a new word
+    banned: list[int]  # never written
+    banned_first: list[int]  # never the first token of a finished translation
+
+    @abstractmethod
+    def prompt(self, src_lang: str, tgt_lang: str) -> tuple[int, ...]:
+        """The tokens that start a translation. Raises UserError for a direction that the model cannot do."""
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]: ...
+
+    @abstractmethod
+    def decode(self, tokens: Sequence[int]) -> str: ...
+
+
+class WhisperTokenizer(AbsTokenizer):
+    def __init__(self, path: Path, generation: dict[str, Any], vocab_size: int) -> None:
+        try:
+            self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        except Exception as error:  # the library raises no narrower type
+            raise UserError(f"{path} is damaged: {error}") from None
+        self._tokenizer.encode_special_tokens = True  # "<|en|>" in a reference is text
+        self.size = vocab_size
+        self.end = self._tokenizer.token_to_id("<|endoftext|>")
+        # Byte-level BPE spells a space as Ġ. Whisper's special tokens all follow the end token.
+        self.word_starts = {t for t in range(self.end) if self._tokenizer.id_to_token(t).startswith("Ġ")}
+        self.banned = [*(generation.get("suppress_tokens") or []), *range(self.end + 1, vocab_size)]
+        self.banned_first = generation.get("begin_suppress_tokens") or []
+
+    def prompt(self, src_lang: str, tgt_lang: str) -> tuple[int, ...]:
+        if tgt_lang != "en":
+            raise UserError(f"Whisper only translates into English, not into {tgt_lang!r}")
+        language = {"jv": "jw", "nb": "no"}.get(src_lang, src_lang)  # where Whisper departs from ISO 639
+        task = "transcribe" if src_lang == "en" else "translate"
+        names = ("startoftranscript", language, task, "notimestamps")
+        tokens = tuple(self._tokenizer.token_to_id(f"<|{name}|>") for name in names)
+        if None in tokens:
+            raise UserError(f"Whisper does not know the language {src_lang!r}; use a code such as fr")
+        return tokens
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        # Whole words are decoded, so bytes that make no character here never will.
+        return self._tokenizer.decode(list(tokens)).replace("\ufffd", "")

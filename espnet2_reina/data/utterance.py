@@ -1,0 +1,46 @@
+"""The record that every corpus reader gives and every stage takes."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from espnet2_reina.data.audio import Audio, read_archive_entry, read_audio
+from espnet2_reina.errors import UserError, located
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    audio: str  # a path, or a shell command if `piped`
+    src_lang: str
+    tgt_lang: str = "en"
+    transcript: str = ""
+    translation: str = ""
+    speaker: str = ""
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+    archive_offset: int | None = None  # set when `audio` is a Kaldi archive
+    piped: bool = False  # set only by a reader whose caller has allowed commands
+
+    def __post_init__(self) -> None:
+        if self.start < 0 or (self.end is not None and self.end <= self.start):
+            raise UserError(f"a clip cannot run from {self.start:g} s to {self.end} s")
+
+    @property
+    def direction(self) -> str:
+        return f"{self.src_lang}-{self.tgt_lang}"
+
+    def read(self) -> Audio:
+        with located(f"{self.id} ({self.audio})"):
+            return read_audio(self._source(), self.start, self.end, self.channel)
+
+    def _source(self) -> Path | bytes:
+        if self.archive_offset is not None:
+            return read_archive_entry(Path(self.audio), self.archive_offset)
+        if not self.piped:
+            return Path(self.audio)
+        done = subprocess.run(self.audio, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        if done.returncode:
+            raise UserError(f"the command failed with status {done.returncode}")
+        return done.stdout

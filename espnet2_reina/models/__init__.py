@@ -1,0 +1,1 @@
+"""Encoders, decoders, policy networks and losses."""

@@ -1,0 +1,95 @@
+"""The offline translation model that a policy sits on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder
+
+CPU_BATCH_FRAMES = 3000
+GPU_BATCH_FRAMES = 24000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a policy sees of one hypothesis. Row n is the moment before its token n is written."""
+
+    states: Tensor  # [N, D], of the decoder's last layer
+    attention: Tensor  # [N, audio frames]; a row's remainder to 1 lies on the padding after the audio
+
+
+@dataclass(frozen=True)
+class ForcedPass(Evidence):
+    """A teacher-forced pass along a label. The rest are [N]."""
+
+    log_prob: Tensor  # of the label's token
+    top_log_prob: Tensor
+    top_token: Tensor
+
+
+class BaseModel(nn.Module):
+    banned: Tensor  # the ids of tokens that are never written
+    inside_word: Tensor  # [vocabulary], True for tokens that would add to the word before them
+
+    def __init__(self, encoder: AbsSpeechEncoder, decoder: AbsTextDecoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+        self.tokenizer = decoder.tokenizer
+        self.register_buffer("banned", torch.tensor(self.tokenizer.banned, dtype=torch.long), persistent=False)
+        inside_word = torch.ones(self.tokenizer.size, dtype=torch.bool)
+        inside_word[[*self.tokenizer.word_starts, self.tokenizer.end]] = False
+        self.register_buffer("inside_word", inside_word, persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.banned.device
+
+    def batches(self, seconds: Sequence[float]) -> Iterator[list[int]]:
+        """Group clips of similar lengths, by index, into batches of bounded memory."""
+        budget = CPU_BATCH_FRAMES if self.device.type == "cpu" else GPU_BATCH_FRAMES
+        order = sorted(range(len(seconds)), key=seconds.__getitem__)
+        batch: list[int] = []
+        for index in order:
+            if batch and (len(batch) + 1) * self.encoder.n_frames(seconds[index]) > budget:
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
+
+    def log_probs(self, states: Tensor) -> Tensor:
+        return self.decoder.logits(states).float().log_softmax(-1)
+
+    def label(self, text: str, prompt: Sequence[int]) -> list[int]:
+        """A text's tokens and the end token, as far as the decoder has room."""
+        return [*self.tokenizer.encode(text), self.tokenizer.end][: self.decoder.max_positions - len(prompt)]
+
+    def force(
+        self, waveforms: Sequence[Tensor], prompts: Sequence[Sequence[int]], labels: Sequence[Sequence[int]]
+    ) -> list[ForcedPass]:
+        """Run each label's tokens through the decoder, on its waveform."""
+        encoding = self.encoder(waveforms)
+        rows = [torch.tensor([*prompt, *label[:-1]]) for prompt, label in zip(prompts, labels, strict=True)]
+        tokens = pad_sequence(rows, batch_first=True).to(self.device)
+        positions = torch.arange(tokens.shape[1], device=self.device)
+        causal = (positions[:, None] >= positions)[None]
+        states, attention = self.decoder(tokens, positions[None], causal, self.decoder.start(encoding))
+
+        spans = [slice(len(prompt) - 1, len(row)) for prompt, row in zip(prompts, rows, strict=True)]
+        log_probs = self.log_probs(torch.cat([states[row, span] for row, span in enumerate(spans)]))
+        targets = torch.tensor([token for label in labels for token in label], device=self.device)
+        of_label = log_probs.gather(1, targets[:, None])[:, 0]
+        top = log_probs.index_fill_(1, self.banned, -torch.inf).max(-1)
+        columns = [column.split([len(label) for label in labels]) for column in (of_label, *top)]
+        return [
+            ForcedPass(
+                states[row, span].float(),
+                attention[row, span, : encoding.audio_frames[row]].float(),
+                *(column[row] for column in columns),
+            )
+            for row, span in enumerate(spans)
+        ]

@@ -1,0 +1,70 @@
+"""What the components of a model promise each other. B: batch, T: frames, N: tokens, D: width."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from espnet2_reina.data.tokenizer import AbsTokenizer
+
+
+@dataclass(frozen=True)
+class Encoding:
+    states: Tensor  # [B, T, D]
+    key_bias: Tensor  # [B, T], added to a frame's attention score; -inf on the batch's padding
+    audio_frames: list[int]  # how many leading frames hold audio
+
+
+class AbsSpeechEncoder(nn.Module, ABC):
+    frames_per_second: int
+
+    @abstractmethod
+    def n_frames(self, seconds: float) -> int:
+        """The length of an encoding of this much audio."""
+
+    @abstractmethod
+    def forward(self, waveforms: Sequence[Tensor]) -> Encoding:
+        """Encode 16 kHz waveforms of any lengths. No result depends on the rest of the batch."""
+
+
+class AbsDecoderCache(ABC):
+    """The keys and values of a batch's audio, and of the tokens fed so far."""
+
+    @abstractmethod
+    def keep_rows(self, rows: list[int]) -> None:
+        """Forget the rest of the batch."""
+
+
+class AbsTextDecoder(nn.Module, ABC):
+    tokenizer: AbsTokenizer
+    width: int
+    max_positions: int
+
+    @abstractmethod
+    def start(self, encoding: Encoding) -> AbsDecoderCache: ...
+
+    @abstractmethod
+    def forward(
+        self, tokens: Tensor, positions: Tensor, visible: Tensor, cache: AbsDecoderCache
+    ) -> tuple[Tensor, Tensor]:
+        """Feed tokens [B, N] at positions [B, N], and add them to the cache.
+
+        `visible` [B, N, fed + N] says which tokens each new one sees, so a row can hold a tree of prefixes.
+        Returns the last layer's states [B, N, D] and the attention on the audio [B, N, T].
+        """
+
+    @abstractmethod
+    def logits(self, states: Tensor) -> Tensor: ...
+
+
+class AbsPolicyNetwork(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, states: Tensor) -> Tensor:
+        """Decoder states [B, N, D] to scores [B, N]. High means READ. A score sees no later state."""
+
+
+class AbsPolicyLoss(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, scores: Tensor, gain: Tensor, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss and its terms. All inputs are [B, N]; `real` is False on padding."""

@@ -1,0 +1,36 @@
+"""The REINA loss."""
+
+from torch import Tensor
+from typeguard import typechecked
+
+from espnet2_reina.models.interfaces import AbsPolicyLoss
+
+# Gains that differ by less than this are rounding noise, and must not be blown up to deviation 1.
+MIN_DEVIATION = 1e-4
+
+
+class ReinaLoss(AbsPolicyLoss):
+    """L = L_p + monotonicity_weight * L_m + l2_weight * L_r, each a mean over the batch's real tokens:
+
+    L_p = -mean(q * standardise(gain))
+    L_m =  mean(relu(max(q[:n]) - q[n] - slack))
+    L_r =  mean(q ** 2)
+    """
+
+    @typechecked
+    def __init__(self, monotonicity_weight: float = 1.0, slack: float = 0.5, l2_weight: float = 0.05) -> None:
+        super().__init__()
+        self.monotonicity_weight = monotonicity_weight
+        self.slack = slack
+        self.l2_weight = l2_weight
+
+    def forward(self, scores: Tensor, gain: Tensor, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        # Padding follows the real tokens, so it never enters a real token's running maximum.
+        highest = scores.float().cummax(dim=1).values[real]
+        q, gain = scores.float()[real], gain.float()[real]
+        standardised = (gain - gain.mean()) / gain.std(correction=0).clamp(min=MIN_DEVIATION)
+        policy = -(q * standardised).mean()
+        monotonicity = (highest - q - self.slack).relu().mean()
+        l2 = q.square().mean()
+        loss = policy + self.monotonicity_weight * monotonicity + self.l2_weight * l2
+        return loss, {"loss_policy": policy, "loss_monotonicity": monotonicity, "loss_l2": l2}

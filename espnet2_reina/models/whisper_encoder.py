@@ -1,0 +1,114 @@
+"""Whisper's encoder, on its 30 s of padding or on a condensed stand-in for it.
+
+Past the audio, every frame has the same convolution output and differs only in its position code. A few
+representatives can stand for all of them, if each one's attention score gains the log of the frames it replaces.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from torchaudio.functional import melscale_fbanks
+from typeguard import typechecked
+
+from espnet2_reina.data.audio import SAMPLE_RATE, AudioTooLongError
+from espnet2_reina.errors import UserError
+from espnet2_reina.models.interfaces import AbsSpeechEncoder, Encoding
+from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
+from espnet2_reina.models.whisper_layers import Layer, Table
+
+N_FFT = 400
+HOP = 160
+SAMPLES_PER_FRAME = 2 * HOP
+# The last frames border the convolutions' own padding, and the model treats them apart.
+TAIL_FRAMES = 8
+# The STFT window and the convolutions carry the audio this far into the padding.
+MIN_MARGIN = 3
+
+
+def condense(kept: int, representatives: int, total: int) -> tuple[Tensor, Tensor]:
+    """Positions that stand for all `total` frames, the first `kept` as they are, and how many each stands for."""
+    tail = total - TAIL_FRAMES
+    if tail - kept <= representatives:
+        return torch.arange(total), torch.ones(total)
+    edges = np.linspace(kept, tail, representatives + 1).round().astype(np.int64)
+    positions = np.concatenate([np.arange(kept), (edges[:-1] + edges[1:]) // 2, np.arange(tail, total)])
+    counts = np.concatenate([np.ones(kept), np.diff(edges), np.ones(TAIL_FRAMES)])
+    return torch.from_numpy(positions), torch.from_numpy(counts).float()
+
+
+class EncoderLayer(Layer):
+    def forward(self, states: Tensor, key_bias: Tensor) -> Tensor:
+        normed = self.self_attn_layer_norm(states)
+        attended = self.self_attn(self.self_attn.queries(normed), *self.self_attn.keys_values(normed), key_bias)
+        return self.feed_forward(states + attended)
+
+
+class WhisperEncoder(AbsSpeechEncoder):
+    frames_per_second = SAMPLE_RATE // SAMPLES_PER_FRAME
+
+    @typechecked
+    def __init__(
+        self,
+        checkpoint: WhisperCheckpoint,
+        padding: Literal["condensed", "full"] = "condensed",
+        margin: int = 25,
+        representatives: int = 48,
+    ) -> None:
+        super().__init__()
+        if margin < MIN_MARGIN or representatives < 1:
+            raise UserError(f"margin must be at least {MIN_MARGIN}, and representatives at least 1")
+        config = checkpoint.config
+        width, n_mels = config["d_model"], config["num_mel_bins"]
+        self.total_frames = config["max_source_positions"]
+        self.margin = margin if padding == "condensed" else self.total_frames
+        self.representatives = representatives
+        # Not buffers: the features stay in float32 whatever the model is cast to.
+        self._window = torch.hann_window(N_FFT)
+        self._filters = melscale_fbanks(N_FFT // 2 + 1, 0, SAMPLE_RATE / 2, n_mels, SAMPLE_RATE, "slaney", "slaney").T
+        with torch.device("meta"):
+            self.conv1 = nn.Conv1d(n_mels, width, 3, padding=1)
+            self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
+            self.embed_positions = Table(self.total_frames, width)
+            self.layers = nn.ModuleList(
+                EncoderLayer(width, config["encoder_attention_heads"], config["encoder_ffn_dim"])
+                for _ in range(config["encoder_layers"])
+            )
+            self.layer_norm = nn.LayerNorm(width)
+        checkpoint.load_into(self, "model.encoder.")
+
+    def n_frames(self, seconds: float) -> int:
+        kept = math.ceil(seconds * self.frames_per_second) + self.margin
+        return min(kept + self.representatives + TAIL_FRAMES, self.total_frames)
+
+    def forward(self, waveforms: Sequence[Tensor]) -> Encoding:
+        audio_frames = [math.ceil(len(waveform) / SAMPLES_PER_FRAME) for waveform in waveforms]
+        if max(audio_frames) > self.total_frames:
+            raise AudioTooLongError
+        layouts = [condense(n + self.margin, self.representatives, self.total_frames) for n in audio_frames]
+        weight = self.conv1.weight
+        positions = pad_sequence([positions for positions, _ in layouts], batch_first=True).to(weight.device)
+        counts = pad_sequence([counts for _, counts in layouts], batch_first=True).to(weight.device)
+
+        # Zeros past a row's own end give its last frame the border that it would have alone.
+        inside = (counts > 0).repeat_interleave(2, dim=1)[:, None]
+        mel = self._log_mel(pad_sequence(list(waveforms), batch_first=True).to(weight.device), counts.shape[1])
+        hidden = functional.gelu(self.conv1(mel.to(weight.dtype) * inside)) * inside
+        states = self.embed_positions(positions) + functional.gelu(self.conv2(hidden)).transpose(1, 2)
+        key_bias = counts.log().to(weight.dtype)
+        for layer in self.layers:
+            states = layer(states, key_bias[:, None, None])
+        return Encoding(self.layer_norm(states), key_bias, audio_frames)
+
+    def _log_mel(self, waveforms: Tensor, frames: int) -> Tensor:
+        """Waveforms [B, samples], padded with silence, to features [B, mels, 2 * frames]."""
+        padded = functional.pad(waveforms, (0, frames * SAMPLES_PER_FRAME - waveforms.shape[1]))
+        spectrum = torch.stft(padded, N_FFT, HOP, window=self._window.to(padded.device), return_complex=True)
+        power = spectrum.real.square() + spectrum.imag.square()
+        mel = (self._filters.to(padded.device) @ power[..., :-1]).clamp(min=1e-10).log10()
+        return (torch.maximum(mel, mel.amax(dim=(1, 2), keepdim=True) - 8) + 4) / 4

@@ -1,0 +1,73 @@
+"""The layers that Whisper's encoder and decoder share. Attribute names follow the checkpoint's keys."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+FEW_ROWS = 32
+
+
+def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A linear layer. For a decoder step on a CPU, BLAS is 2 to 4 times faster with the weight on the left."""
+    rows = inputs.numel() // inputs.shape[-1]
+    if rows > FEW_ROWS or not inputs.is_cpu:
+        return functional.linear(inputs, weight, bias)
+    # One row would take the matrix-vector routine, which runs on one thread.
+    columns = inputs.reshape(rows, -1).expand(max(rows, 2), -1).contiguous().T
+    outputs = (weight @ columns).T[:rows].contiguous().view(*inputs.shape[:-1], -1)
+    return outputs if bias is None else outputs + bias
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return project(inputs, self.weight, self.bias)
+
+
+class Table(nn.Module):
+    """Embeddings that come from a checkpoint. nn.Embedding's own initialisation would import torch's compiler."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(rows, width))
+
+    def forward(self, indices: Tensor) -> Tensor:
+        return functional.embedding(indices, self.weight)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_proj = Linear(width, width)
+        self.k_proj = Linear(width, width, bias=False)
+        self.v_proj = Linear(width, width)
+        self.out_proj = Linear(width, width)
+
+    def queries(self, states: Tensor) -> Tensor:
+        return self._split_heads(self.q_proj(states))
+
+    def keys_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        return self._split_heads(self.k_proj(states)), self._split_heads(self.v_proj(states))
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        """Inputs are [B, heads, length, D / heads]; the result is [B, length, D]."""
+        attended = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+        return self.out_proj(attended.transpose(1, 2).flatten(2))
+
+    def _split_heads(self, states: Tensor) -> Tensor:
+        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+
+class Layer(nn.Module):
+    """Self-attention and a feed-forward block, each after its layer norm."""
+
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__()
+        self.self_attn = Attention(width, heads)
+        self.self_attn_layer_norm = nn.LayerNorm(width)
+        self.fc1 = Linear(width, hidden)
+        self.fc2 = Linear(hidden, width)
+        self.final_layer_norm = nn.LayerNorm(width)
+
+    def feed_forward(self, states: Tensor) -> Tensor:
+        return states + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(states))))

@@ -1,0 +1,1 @@
+"""The logic behind the stages of st.sh."""

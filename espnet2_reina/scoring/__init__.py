@@ -1,0 +1,1 @@
+"""Latency, quality, NoSE and reports. Nothing here imports torch."""

@@ -1,0 +1,65 @@
+"""SimulEval's instances.log: one JSON object for each utterance."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from espnet2_reina.config import Config
+from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import numbered_lines, read_text, write_text
+
+LOG = "instances.log"
+
+
+class Instance(Config):
+    """Times are in ms, with a delay for each word."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    prediction: str
+    delays: list[float]
+    elapsed: list[float] = []
+    reference: str
+    source: Any = None
+    source_length: float = Field(ge=0)
+
+    @property
+    def text(self) -> str:
+        """Without the end mark that some systems log as a last word."""
+        return self.prediction.strip().removesuffix("</s>").rstrip()
+
+    def against(self, reference: str) -> "Instance":
+        return self.model_copy(update={"reference": reference})
+
+
+def read_log(path: Path) -> list[Instance]:
+    """Read a log, or the log in a folder."""
+    path = path / LOG if path.is_dir() else path
+    instances = []
+    for number, line in numbered_lines(read_text(path)):
+        with located(f"{path}, line {number}"):
+            try:
+                instance = Instance.parse(json.loads(line))
+            except json.JSONDecodeError as error:
+                raise UserError(f"not a JSON object: {error.msg}") from None
+            if (n_words := len(instance.prediction.split())) != len(instance.delays):
+                raise UserError(f"{n_words} words but {len(instance.delays)} delays; each word needs one")
+            if instance.delays and not instance.source_length:
+                raise UserError("there are words, but source_length is 0")
+            instances.append(instance)
+    if not instances:
+        raise UserError(f"{path} holds no utterances")
+    return instances
+
+
+def write_folder(folder: Path, instances: Sequence[Instance]) -> None:
+    """Write a folder that `simuleval --score-only` can rescore."""
+    records = (
+        {"index": index, **instance.model_dump(), "prediction_length": len(instance.delays)}
+        for index, instance in enumerate(instances)
+    )
+    write_text(folder / "config.yaml", "source_type: speech\ntarget_type: text\n")
+    write_text(folder / LOG, "".join(f"{json.dumps(record)}\n" for record in records))

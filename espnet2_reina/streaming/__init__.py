@@ -1,0 +1,1 @@
+"""The streaming engine, its search and its policies."""

@@ -1,0 +1,37 @@
+"""The settings that shape a stream's output, and the two named sets of them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from espnet2_reina.config import Config
+from espnet2_reina.errors import UserError
+
+DEFAULT_MODEL = "openai/whisper-small"
+DEFAULT_LATENCY = 2.0
+
+
+class SearchSettings(Config):
+    chunk: float = Field(ge=0.02, le=30)  # seconds
+    beam: int = Field(ge=1, le=32)
+    patience: int = Field(ge=1)
+    padding: Literal["condensed", "full"]
+
+    def __str__(self) -> str:
+        return f"{self.chunk:g} s chunks, beam {self.beam}, {self.padding} padding"
+
+    def adjusted(self, chunk: float | None = None, beam: int | None = None) -> "SearchSettings":
+        changes = {name: value for name, value in {"chunk": chunk, "beam": beam}.items() if value is not None}
+        return self.parse(self.model_dump() | changes)
+
+
+PROFILES = {
+    "live": SearchSettings(chunk=0.5, beam=1, patience=3, padding="condensed"),
+    "paper": SearchSettings(chunk=0.25, beam=3, patience=3, padding="full"),
+}
+
+
+def profile_settings(profile: str) -> SearchSettings:
+    if profile not in PROFILES:
+        raise UserError(f"there is no profile {profile!r}; choose from {', '.join(PROFILES)}")
+    return PROFILES[profile]

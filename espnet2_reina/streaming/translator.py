@@ -1,0 +1,175 @@
+"""A loaded model with its policies and thresholds: the way in for programs and commands."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from espnet2_reina.data.languages import language_code
+from espnet2_reina.errors import UserError
+from espnet2_reina.models.base_model import BaseModel
+from espnet2_reina.models.builder import Components
+from espnet2_reina.models.interfaces import AbsPolicyNetwork
+from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
+from espnet2_reina.streaming import packed
+from espnet2_reina.streaming.engine import Engine, Track
+from espnet2_reina.streaming.policies import policy_class
+from espnet2_reina.streaming.policies.base import AbsPolicy
+from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
+from espnet2_reina.streaming.stream import Stream
+from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, Calibration, WhisperThresholds, choose_threshold
+
+logger = logging.getLogger(__name__)
+
+PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+class StreamingTranslator:
+    def __init__(
+        self,
+        name: str,
+        base: BaseModel,
+        profile: str,
+        network: AbsPolicyNetwork | None = None,
+        calibrations: Sequence[Calibration] = (),
+    ) -> None:
+        self.name = name
+        self.base = base
+        self.profile = profile
+        self.network = network
+        self.calibrations = calibrations
+        self.notes: list[str] = []  # where the thresholds that were used did not fit the request
+        self._policies: dict[str, AbsPolicy] = {}
+        self._caveats: list[str] = []
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        *,
+        profile: str | None = None,
+        device: str | None = None,
+        precision: str = "fp32",
+        threads: int | None = None,
+    ) -> "StreamingTranslator":
+        """Load a packed model, or a Whisper checkpoint by hub name or folder."""
+        if precision not in PRECISIONS:
+            raise UserError(f"there is no precision {precision!r}; choose from {', '.join(PRECISIONS)}")
+        if threads is not None:
+            if threads < 1:
+                raise UserError(f"the number of threads must be at least 1, not {threads}")
+            torch.set_num_threads(threads)
+        place = find_device(device)
+        name, folder = os.fspath(model), Path(model)
+        if (folder / packed.DESCRIPTION).is_file():
+            description = packed.PackedModel.open(folder)
+            translator = cls.assemble(
+                name,
+                WhisperCheckpoint(str(folder / packed.BASE_FOLDER)),
+                description.components,
+                profile or description.profile,
+                place,
+                folder / packed.POLICY_WEIGHTS,
+            )
+            translator.calibrations = description.calibrations
+        else:
+            checkpoint = WhisperCheckpoint(name)
+            translator = cls.assemble(name, checkpoint, Components(), profile or "live", place)
+            translator._use_whisper_thresholds(checkpoint.config["encoder_layers"])
+        translator.base.to(PRECISIONS[precision])
+        return translator
+
+    @classmethod
+    def assemble(
+        cls,
+        name: str,
+        checkpoint: WhisperCheckpoint,
+        components: Components,
+        profile: str,
+        device: torch.device,
+        policy_weights: Path | None = None,
+    ) -> "StreamingTranslator":
+        base = components.with_padding(profile_settings(profile).padding).build_base(checkpoint).to(device)
+        network = None
+        if policy_weights is not None:
+            network = components.build_policy_network(base).eval().requires_grad_(False).to(device)
+            try:
+                network.load_state_dict(safetensors.torch.load_file(policy_weights))
+            except (OSError, RuntimeError, safetensors.SafetensorError):
+                raise UserError(f"{policy_weights} is missing, damaged or made for another model") from None
+        return cls(name, base, profile, network)
+
+    def stream(
+        self,
+        source_lang: str | None = None,
+        target_lang: str = "en",
+        *,
+        policy: str | None = None,
+        latency: float | None = None,
+        threshold: float | None = None,
+        chunk: float | None = None,
+        beam: int | None = None,
+    ) -> Stream:
+        """Start a translation. `latency` is the LAAL to aim for, in seconds; `threshold` sets the policy directly."""
+        if not source_lang:
+            raise UserError('the source language is not detected; give it, as in source_lang="fr"')
+        source, target = language_code(source_lang), language_code(target_lang)
+        prompt = self.base.tokenizer.prompt(source, target)
+        engine = self.engine(chunk, beam)
+        track = self.track(policy or self.default_policy(), f"{source}-{target}", engine.settings, latency, threshold)
+        return Stream(engine, prompt, track)
+
+    def engine(self, chunk: float | None = None, beam: int | None = None) -> Engine:
+        return Engine(self.base, profile_settings(self.profile).adjusted(chunk, beam))
+
+    def default_policy(self) -> str:
+        if self.network is not None:
+            return "reina"
+        logger.info("%s has no trained REINA policy, so the edatt policy is used", self.name)
+        return "edatt"
+
+    def policy(self, name: str) -> AbsPolicy:
+        if name not in self._policies:
+            self._policies[name] = policy_class(name)(self.base, self.network)
+        return self._policies[name]
+
+    def track(
+        self, policy: str, direction: str, settings: SearchSettings, latency: float | None, threshold: float | None
+    ) -> Track:
+        """An empty translation at an operating point."""
+        if latency is not None and threshold is not None:
+            raise UserError("give a latency or a threshold, not both")
+        if latency is not None and not 0 < latency < math.inf:
+            raise UserError(f"the latency must be a positive number of seconds, not {latency}")
+        if threshold is not None and math.isnan(threshold):
+            raise UserError("the threshold must be a number")
+        chosen = self.policy(policy)
+        if threshold is None and not chosen.waits_for_end:
+            threshold, notes = choose_threshold(
+                self.calibrations, policy, direction, settings, latency or DEFAULT_LATENCY
+            )
+            for note in (*self._caveats, *notes):
+                if note not in self.notes:
+                    logger.warning(note)
+                    self.notes.append(note)
+        return Track(chosen, threshold or 0.0)
+
+    def _use_whisper_thresholds(self, layers: int) -> None:
+        by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
+        nearest = min(by_layers, key=lambda known: abs(known - layers))
+        self.calibrations = by_layers[nearest]
+        if nearest != layers:
+            self._caveats.append(f"the thresholds are those of the {nearest}-layer Whisper; the latency may differ")
+
+
+def find_device(name: str | None) -> torch.device:
+    """The named device; by default the GPU if there is one."""
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise UserError(f"the device {name!r} is not available here; use cpu") from None

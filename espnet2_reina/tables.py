@@ -1,0 +1,82 @@
+"""TSV and CSV files, as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from espnet2_reina.errors import UserError
+from espnet2_reina.files import numbered_lines, read_text
+
+QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and cells. Lines above the header, blank rows and other columns are skipped."""
+    text = read_text(path)
+    header_line, delimiter, header = _find_header(path, text, required)
+    wanted = (*required, *optional)
+    for name in wanted:
+        if header.count(name) > 1:
+            raise UserError(f"{path}, line {header_line}: the column {name} appears twice")
+    body = "\n" * header_line + "".join(text.split("\n", header_line)[header_line:])
+    for line, cells in _rows(path, body, delimiter):
+        cells = [cell.strip() for cell in cells]
+        if not any(cells):
+            continue
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
+                f"put quotes around a cell that holds {delimiter!r}"
+            )
+        row = dict(zip(header, cells, strict=False))
+        yield line, {name: row.get(name, "") for name in wanted}
+
+
+def parse_number(text: str) -> float:
+    """A finite number, with a decimal point or a decimal comma."""
+    try:
+        if math.isfinite(value := float(text.replace(",", "."))):
+            return value
+    except ValueError:
+        pass
+    raise UserError(f"{text!r} is not a number")
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    for number, line in numbered_lines(text):
+        for delimiter in "\t,;":
+            cells = unicodedata.normalize("NFKC", line).lower().split(delimiter)
+            names = [re.sub(r"[\s-]+", "_", cell.strip(' "')) for cell in cells]
+            if set(required) <= set(names):
+                return number, delimiter, names
+    raise UserError(
+        f"{path} has no header with the columns {' and '.join(required)}; "
+        "save it as UTF-8 with tabs, commas or semicolons between the columns"
+    )
+
+
+def _rows(path: Path, body: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    if delimiter == "\t":
+        # TSV is written both with and without quoting, and a lone quote must not swallow the rows after it.
+        for number, line in numbered_lines(body):
+            yield number, [_unquote(cell) for cell in line.split("\t")]
+        return
+    reader = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {number}: {error}; check the quotes") from None
+
+
+def _unquote(cell: str) -> str:
+    quoted = QUOTED_CELL.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell

@@ -1,0 +1,1 @@
+"""The ESPnet task that trains a policy."""
