@@ -5,6 +5,6 @@ import sys
 from tqdm import tqdm
 
 
-def progress(label: str, total: int) -> tqdm:
-    """A bar that counts clips, and redraws seldom when it goes to a log."""
-    return tqdm(desc=label, total=total, unit="clip", mininterval=0.2 if sys.stderr.isatty() else 15, delay=1)
+def progress(label: str, total: int | None, unit: str = "clip") -> tqdm:
+    """A bar that redraws seldom when it goes to a log."""
+    return tqdm(desc=label, total=total, unit=unit, mininterval=0.2 if sys.stderr.isatty() else 15, delay=1)

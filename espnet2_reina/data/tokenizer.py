@@ -12,6 +12,7 @@ from espnet2_reina.errors import UserError
 
 class AbsTokenizer(ABC):
     size: int
+    max_length: int  # of a sequence, with its prompt
     end: int
     word_starts: set[int]  # tokens that begin a new word
     banned: list[int]  # never written
@@ -27,19 +28,24 @@ class AbsTokenizer(ABC):
     @abstractmethod
     def decode(self, tokens: Sequence[int]) -> str: ...
 
+    def label(self, text: str, prompt: Sequence[int]) -> list[int]:
+        """A text's tokens and the end token, as far as there is room after the prompt."""
+        return [*self.encode(text), self.end][: self.max_length - len(prompt)]
+
 
 class WhisperTokenizer(AbsTokenizer):
-    def __init__(self, path: Path, generation: dict[str, Any], vocab_size: int) -> None:
+    def __init__(self, path: Path, config: dict[str, Any], generation: dict[str, Any]) -> None:
         try:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
         except Exception as error:  # the library raises no narrower type
             raise UserError(f"{path} is damaged: {error}") from None
         self._tokenizer.encode_special_tokens = True  # "<|en|>" in a reference is text
-        self.size = vocab_size
+        self.size = config["vocab_size"]
+        self.max_length = config["max_target_positions"]
         self.end = self._tokenizer.token_to_id("<|endoftext|>")
         # Byte-level BPE spells a space as Ġ. Whisper's special tokens all follow the end token.
         self.word_starts = {t for t in range(self.end) if self._tokenizer.id_to_token(t).startswith("Ġ")}
-        self.banned = [*(generation.get("suppress_tokens") or []), *range(self.end + 1, vocab_size)]
+        self.banned = [*(generation.get("suppress_tokens") or []), *range(self.end + 1, self.size)]
         self.banned_first = generation.get("begin_suppress_tokens") or []
 
     def prompt(self, src_lang: str, tgt_lang: str) -> tuple[int, ...]:

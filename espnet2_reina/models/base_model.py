@@ -64,10 +64,6 @@ class BaseModel(nn.Module):
     def log_probs(self, states: Tensor) -> Tensor:
         return self.decoder.logits(states).float().log_softmax(-1)
 
-    def label(self, text: str, prompt: Sequence[int]) -> list[int]:
-        """A text's tokens and the end token, as far as the decoder has room."""
-        return [*self.tokenizer.encode(text), self.tokenizer.end][: self.decoder.max_positions - len(prompt)]
-
     def force(
         self, waveforms: Sequence[Tensor], prompts: Sequence[Sequence[int]], labels: Sequence[Sequence[int]]
     ) -> list[ForcedPass]:

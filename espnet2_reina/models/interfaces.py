@@ -39,7 +39,6 @@ class AbsDecoderCache(ABC):
 class AbsTextDecoder(nn.Module, ABC):
     tokenizer: AbsTokenizer
     width: int
-    max_positions: int
 
     @abstractmethod
     def start(self, encoding: Encoding) -> AbsDecoderCache: ...

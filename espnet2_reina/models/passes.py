@@ -11,6 +11,7 @@ from torch import Tensor
 
 from espnet2_reina.data.audio import SAMPLE_RATE
 from espnet2_reina.data.shards import Shard, write_shard
+from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.models.base_model import BaseModel, ForcedPass
 from espnet2_reina.progress import progress
@@ -24,7 +25,7 @@ class Example:
     """An utterance's audio and label, and the cuts to hear it at."""
 
     waveform: Tensor
-    prompt: tuple[int, ...]
+    prompt: Sequence[int]
     label: list[int]
     cuts: list[int]
 
@@ -40,10 +41,10 @@ class CutPass(ForcedPass):
     total_samples: Tensor
 
 
-def make_example(base: BaseModel, utterance: Utterance, choose_cuts: Callable[[int], list[int]]) -> Example:
+def make_example(tokenizer: AbsTokenizer, utterance: Utterance, choose_cuts: Callable[[int], list[int]]) -> Example:
     waveform = torch.from_numpy(utterance.read().for_model())
-    prompt = base.tokenizer.prompt(utterance.src_lang, utterance.tgt_lang)
-    return Example(waveform, prompt, base.label(utterance.translation, prompt), choose_cuts(len(waveform)))
+    prompt = tokenizer.prompt(utterance.src_lang, utterance.tgt_lang)
+    return Example(waveform, prompt, tokenizer.label(utterance.translation, prompt), choose_cuts(len(waveform)))
 
 
 @torch.no_grad()
@@ -79,7 +80,7 @@ def stream_passes(
     """The passes of a whole set, in its order, without holding it in memory."""
     with progress(label, len(utterances)) as bar:
         for number, group in enumerate(batched(utterances, CLIPS_PER_GROUP)):
-            examples = [make_example(base, utterance, choose_cuts) for utterance in group]
+            examples = [make_example(base.tokenizer, utterance, choose_cuts) for utterance in group]
             yield from cut_passes(base, examples, number * CLIPS_PER_GROUP)
             bar.update(len(group))
 

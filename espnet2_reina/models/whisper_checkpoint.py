@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
-from torch import Tensor, nn
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import read_text
+
+if TYPE_CHECKING:
+    from torch import nn
 
 SETTINGS_FILES = ["config.json", "generation_config.json", "tokenizer.json"]
 WEIGHTS_FILE = "model.safetensors"
@@ -33,9 +35,9 @@ class WhisperCheckpoint:
     def files(self) -> list[Path]:
         return [self.folder / name for name in _needed_files(self.folder)]
 
-    def load_into(self, module: nn.Module, prefix: str) -> None:
+    def load_into(self, module: "nn.Module", prefix: str) -> None:
         """Give the module the weights under `prefix`, and stop if any is missing or left over."""
-        weights: dict[str, Tensor] = {}
+        weights: dict[str, Any] = {}
         try:
             for path in (path for path in self.files if path.suffix == ".safetensors"):
                 with safe_open(path, "pt") as file:

@@ -72,13 +72,10 @@ class WhisperDecoder(AbsTextDecoder):
             raise UserError(f"{checkpoint.name} has no attention head {strays[0]}; correct alignment_heads")
 
         self.width = config["d_model"]
-        self.max_positions = config["max_target_positions"]
-        self.tokenizer = WhisperTokenizer(
-            checkpoint.folder / "tokenizer.json", checkpoint.generation, config["vocab_size"]
-        )
+        self.tokenizer = WhisperTokenizer(checkpoint.folder / "tokenizer.json", config, checkpoint.generation)
         with torch.device("meta"):
             self.embed_tokens = Table(config["vocab_size"], self.width)
-            self.embed_positions = Table(self.max_positions, self.width)
+            self.embed_positions = Table(config["max_target_positions"], self.width)
             self.layers = nn.ModuleList(
                 DecoderLayer(self.width, n_heads, config["decoder_ffn_dim"], [h for i, h in aligning if i == layer])
                 for layer in range(n_layers)

@@ -1,15 +1,13 @@
-"""Whisper's encoder, on its 30 s of padding or on a condensed stand-in for it.
-
-Past the audio, every frame has the same convolution output and differs only in its position code. A few
-representatives can stand for all of them, if each one's attention score gains the log of the frames it replaces.
-"""
+"""Whisper's encoder, on its 30 s of padding or on a condensed stand-in for it."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
@@ -18,6 +16,7 @@ from typeguard import typechecked
 
 from espnet2_reina.data.audio import SAMPLE_RATE, AudioTooLongError
 from espnet2_reina.errors import UserError
+from espnet2_reina.models.condensed_padding import PaddingPlan
 from espnet2_reina.models.interfaces import AbsSpeechEncoder, Encoding
 from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
 from espnet2_reina.models.whisper_layers import Layer, Table
@@ -25,21 +24,9 @@ from espnet2_reina.models.whisper_layers import Layer, Table
 N_FFT = 400
 HOP = 160
 SAMPLES_PER_FRAME = 2 * HOP
-# The last frames border the convolutions' own padding, and the model treats them apart.
-TAIL_FRAMES = 8
+PROBE_SAMPLES = SAMPLE_RATE // 2
 # The STFT window and the convolutions carry the audio this far into the padding.
 MIN_MARGIN = 3
-
-
-def condense(kept: int, representatives: int, total: int) -> tuple[Tensor, Tensor]:
-    """Positions that stand for all `total` frames, the first `kept` as they are, and how many each stands for."""
-    tail = total - TAIL_FRAMES
-    if tail - kept <= representatives:
-        return torch.arange(total), torch.ones(total)
-    edges = np.linspace(kept, tail, representatives + 1).round().astype(np.int64)
-    positions = np.concatenate([np.arange(kept), (edges[:-1] + edges[1:]) // 2, np.arange(tail, total)])
-    counts = np.concatenate([np.ones(kept), np.diff(edges), np.ones(TAIL_FRAMES)])
-    return torch.from_numpy(positions), torch.from_numpy(counts).float()
 
 
 class EncoderLayer(Layer):
@@ -66,8 +53,7 @@ class WhisperEncoder(AbsSpeechEncoder):
         config = checkpoint.config
         width, n_mels = config["d_model"], config["num_mel_bins"]
         self.total_frames = config["max_source_positions"]
-        self.margin = margin if padding == "condensed" else self.total_frames
-        self.representatives = representatives
+        self.margin = margin
         # Not buffers: the features stay in float32 whatever the model is cast to.
         self._window = torch.hann_window(N_FFT)
         self._filters = melscale_fbanks(N_FFT // 2 + 1, 0, SAMPLE_RATE / 2, n_mels, SAMPLE_RATE, "slaney", "slaney").T
@@ -81,19 +67,32 @@ class WhisperEncoder(AbsSpeechEncoder):
             )
             self.layer_norm = nn.LayerNorm(width)
         checkpoint.load_into(self, "model.encoder.")
+        self.plan = PaddingPlan.full(self.total_frames)
+        if padding == "condensed":
+            self.plan = PaddingPlan.cached(self.parameters(), representatives, self._probe)
 
     def n_frames(self, seconds: float) -> int:
-        kept = math.ceil(seconds * self.frames_per_second) + self.margin
-        return min(kept + self.representatives + TAIL_FRAMES, self.total_frames)
+        return len(self.plan.layout(math.ceil(seconds * self.frames_per_second) + self.margin)[0])
 
     def forward(self, waveforms: Sequence[Tensor]) -> Encoding:
+        encoding = self._before_norm(waveforms)
+        return replace(encoding, states=self.layer_norm(encoding.states))
+
+    @torch.no_grad()
+    def _probe(self) -> NDArray[np.float32]:
+        """States of a little noise. Before the last norm, the positions that soak up attention stand far apart."""
+        noise = 0.1 * torch.randn(PROBE_SAMPLES, generator=torch.Generator().manual_seed(0))
+        return self._before_norm([noise]).states[0].numpy()
+
+    def _before_norm(self, waveforms: Sequence[Tensor]) -> Encoding:
         audio_frames = [math.ceil(len(waveform) / SAMPLES_PER_FRAME) for waveform in waveforms]
         if max(audio_frames) > self.total_frames:
             raise AudioTooLongError
-        layouts = [condense(n + self.margin, self.representatives, self.total_frames) for n in audio_frames]
         weight = self.conv1.weight
-        positions = pad_sequence([positions for positions, _ in layouts], batch_first=True).to(weight.device)
-        counts = pad_sequence([counts for _, counts in layouts], batch_first=True).to(weight.device)
+        positions, counts = (
+            pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).to(weight.device)
+            for rows in zip(*(self.plan.layout(n + self.margin) for n in audio_frames), strict=True)
+        )
 
         # Zeros past a row's own end give its last frame the border that it would have alone.
         inside = (counts > 0).repeat_interleave(2, dim=1)[:, None]
@@ -103,7 +102,7 @@ class WhisperEncoder(AbsSpeechEncoder):
         key_bias = counts.log().to(weight.dtype)
         for layer in self.layers:
             states = layer(states, key_bias[:, None, None])
-        return Encoding(self.layer_norm(states), key_bias, audio_frames)
+        return Encoding(states, key_bias, audio_frames)
 
     def _log_mel(self, waveforms: Tensor, frames: int) -> Tensor:
         """Waveforms [B, samples], padded with silence, to features [B, mels, 2 * frames]."""

@@ -145,7 +145,7 @@ class Engine:
 
     def _start_search(self, row: int, due: Round, track: Track) -> _Search:
         prompt = due.stream.prompt
-        room = self.model.decoder.max_positions - len(prompt)
+        room = self.model.tokenizer.max_length - len(prompt)
         limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(track.tokens)
         beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit)
         return _Search(row, track, prompt + track.tokens, beams)

@@ -1,5 +1,7 @@
 """One live translation: push audio in, get words out."""
 
+import math
+from collections.abc import Iterator
 from numbers import Real
 
 import numpy as np
@@ -24,11 +26,6 @@ class Stream:
         self._track = track
         self._state = StreamState(prompt, [track])
         self._buffer: Samples | None = None
-
-    @property
-    def chunk(self) -> float:
-        """The seconds of audio between two decisions."""
-        return self._engine.settings.chunk
 
     def push(self, samples: ArrayLike, sample_rate: int) -> list[Word]:
         """Add audio, and return the words that it releases. Refused audio leaves the stream as it was.
@@ -56,6 +53,13 @@ class Stream:
         """Say that the audio has ended, and return the rest of the translation."""
         self._state.ended = True
         return self._catch_up()
+
+    def play(self, audio: Audio) -> Iterator[Word]:
+        """Push a whole clip a chunk at a time, and finish."""
+        step = math.ceil(self._engine.settings.chunk * audio.rate)
+        for start in range(0, len(audio.samples), step):
+            yield from self.push(audio.samples[start : start + step], audio.rate)
+        yield from self.finish()
 
     def _catch_up(self) -> list[Word]:
         released = len(self._track.words)

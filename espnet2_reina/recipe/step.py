@@ -1,0 +1,90 @@
+"""A unit of a recipe's work: a folder that is done only while its inputs stay the same."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from espnet2_reina.errors import UserError
+from espnet2_reina.files import write_text
+
+logger = logging.getLogger(__name__)
+
+STAMP = ".done"
+
+
+def fingerprint(inputs: object) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def file_state(path: Path) -> tuple[int, int] | None:
+    """Size and time, for audio that is too much to hash on every run."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if os.path.isfile(path) else None  # noqa: PTH113
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: int
+    folder: Path
+    inputs: Any
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.inputs)
+
+    def keyed(self) -> "Step":
+        """In a folder named after its inputs, so that other inputs never replace it."""
+        return replace(self, folder=self.folder.with_name(f"{self.folder.name}_{self.key}"))
+
+    @property
+    def done(self) -> bool:
+        stamp = self._stamp()
+        return stamp.get("key") == self.key and all((self.folder / name).exists() for name in stamp["made"])
+
+    def require(self) -> "Step":
+        if not self.done:
+            raise UserError(f"{self.folder} is missing or out of date; run from --stage {self.stage}")
+        return self
+
+    def run(self, build: Callable[[Path], object]) -> None:
+        """Unless done, build in a hidden folder and then move it into place."""
+
+        def build_aside(folder: Path) -> list[str]:
+            partial, previous = (folder.with_name(f".{folder.name}.{state}") for state in ("partial", "previous"))
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            build(partial)
+            made = sorted(path.name for path in partial.iterdir())
+            if folder.exists():
+                ours = {STAMP, *made, *self._stamp().get("made", [])}
+                shutil.rmtree(previous, ignore_errors=True)
+                folder.rename(previous)
+                for users_own in (path for path in previous.iterdir() if path.name not in ours):
+                    users_own.rename(partial / users_own.name)
+            partial.rename(folder)
+            shutil.rmtree(previous, ignore_errors=True)
+            return made
+
+        self.run_in_place(build_aside)
+
+    def run_in_place(self, build: Callable[[Path], list[str]]) -> None:
+        """For work that resumes, or guards its own files. `build` returns the names that must stay there."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder.with_name(f".{self.folder.name}.lock")):
+            if self.done:
+                logger.info("%s is up to date", self.folder)
+                return
+            made = build(self.folder)
+            write_text(self.folder / STAMP, json.dumps({"key": self.key, "made": made}))
+            logger.info("wrote %s", self.folder)
+
+    def _stamp(self) -> dict[str, Any]:
+        path = self.folder / STAMP
+        return json.loads(path.read_bytes()) if path.is_file() else {}

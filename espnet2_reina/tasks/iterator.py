@@ -1,0 +1,56 @@
+"""The task iterator: batches mixed from indexed shards, the same for the same seed, epoch and rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import batched
+
+import numpy as np
+from espnet2.iterators.abs_iter_factory import AbsIterFactory
+from torch.utils.data import DataLoader, Dataset
+
+from espnet2_reina.data.mixing import draw_epoch
+from espnet2_reina.tasks.samples import CachedPasses, LabelledClips, Sample, collate
+
+type Corpus = CachedPasses | LabelledClips
+type Draw = tuple[int, int, int]  # a corpus, a sample of it, and the seed of that sample's cut
+
+
+@dataclass
+class Mixture(Dataset[Sample]):
+    corpora: Sequence[Corpus]
+
+    def __getitem__(self, draw: Draw) -> Sample:
+        corpus, index, seed = draw
+        return self.corpora[corpus].sample(index, np.random.default_rng(seed))
+
+
+@dataclass
+class MixingIterFactory(AbsIterFactory):
+    """With `ratios`, epochs of `n_batches` drawn batches. Without, every sample once, for validation."""
+
+    corpora: Sequence[Corpus]
+    batch_size: int  # on this rank
+    seed: int
+    ratios: Sequence[float] | None = None
+    n_batches: int = 0
+    rank: int = 0
+    world_size: int = 1
+    num_workers: int = 0
+
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> DataLoader:
+        sizes = [len(corpus) for corpus in self.corpora]
+        if self.ratios is None:
+            # Shuffled, because the loss standardises within a batch; and alike in every epoch.
+            rng = np.random.default_rng(self.seed)
+            every = rng.permutation([(corpus, index) for corpus, size in enumerate(sizes) for index in range(size)])
+            rows = every[self.rank % len(every) :: self.world_size]
+        else:
+            rng = np.random.default_rng([self.seed, epoch, self.rank])
+            rows = draw_epoch(sizes, self.ratios, self.n_batches * self.batch_size, rng, self.rank, self.world_size)
+        draws = np.column_stack([rows, rng.integers(2**63, size=len(rows))]).tolist()
+        return DataLoader(
+            Mixture(self.corpora),
+            batch_sampler=[list(batch) for batch in batched(draws, self.batch_size)],
+            collate_fn=collate,
+            num_workers=self.num_workers,
+        )

@@ -1,0 +1,62 @@
+"""Training stage 3 as ESPnet's trainer sees it: a policy that learns on a frozen base."""
+
+from typing import Any, Self
+
+import torch
+from espnet2.torch_utils.device_funcs import force_gatherable
+from espnet2.train.abs_espnet_model import AbsESPnetModel
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence, unpad_sequence
+
+from espnet2_reina.models.base_model import BaseModel
+from espnet2_reina.models.interfaces import AbsPolicyLoss, AbsPolicyNetwork
+from espnet2_reina.models.passes import Example, cut_passes
+
+
+class PolicyModel(AbsESPnetModel):
+    def __init__(self, base: BaseModel, network: AbsPolicyNetwork, loss: AbsPolicyLoss) -> None:
+        super().__init__()
+        self.base = base.eval().requires_grad_(False)
+        self.network = network
+        self.loss = loss
+        # The base never changes and is far larger than the policy, so checkpoints leave it out.
+        self.register_state_dict_post_hook(_drop_base)
+        self.register_load_state_dict_post_hook(_excuse_base)
+
+    def train(self, mode: bool = True) -> Self:
+        """Dropout in the base would make the gains noisy."""
+        super().train(mode)
+        self.base.eval()
+        return self
+
+    def forward(self, **batch: Any) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """A batch holds cached passes (`states`, `gain`), audio to run the base on (`waveform`, ...), or both."""
+
+        def rows(key: str) -> list[Tensor]:
+            return unpad_sequence(batch[key], batch[f"{key}_lengths"].cpu(), batch_first=True) if key in batch else []
+
+        examples = [
+            Example(waveform, prompt.tolist(), label.tolist(), cuts.tolist())
+            for waveform, prompt, label, cuts in zip(*map(rows, ("waveform", "prompt", "label", "cuts")), strict=True)
+        ]
+        passes = cut_passes(self.base, examples)
+        states = pad_sequence(rows("states") + [cut.states for cut in passes], batch_first=True)
+        gains = rows("gain") + [cut.gain for cut in passes]
+        real = pad_sequence([torch.ones_like(gain, dtype=torch.bool) for gain in gains], batch_first=True)
+
+        loss, terms = self.loss(self.network(states), pad_sequence(gains, batch_first=True), real)
+        stats = {name: value.detach() for name, value in ({"loss": loss} | terms).items()}
+        return force_gatherable((loss, stats, len(gains)), loss.device)
+
+    def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
+        """Nothing is normalised by corpus statistics."""
+        return {}
+
+
+def _drop_base(module: PolicyModel, state: dict[str, Tensor], prefix: str, metadata: object) -> None:
+    for key in [key for key in state if key.startswith(f"{prefix}base.")]:
+        del state[key]
+
+
+def _excuse_base(module: PolicyModel, keys: Any) -> None:
+    keys.missing_keys[:] = [key for key in keys.missing_keys if not key.startswith("base.")]
