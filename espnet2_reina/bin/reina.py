@@ -110,15 +110,33 @@ def _add_model_options(parser: argparse.ArgumentParser, lists: bool) -> None:
     many = ", or a list a,b,c" if lists else ""
     add = parser.add_argument
     add("--model", help="a packed model, or a Whisper checkpoint by hub name or folder (openai/whisper-small)")
-    add("--policy", type=names if lists else str, help=f"reina, edatt or offline{many} (reina if the model has it)")
-    add("--latency", type=numbers if lists else number, metavar="SECONDS", help=f"the LAAL to aim for{many} (2)")
-    add("--threshold", type=numbers if lists else number, help=f"READ above this score, in place of a latency{many}")
+    add(
+        "--policy",
+        type=names if lists else str,
+        help=f"reina, edatt or offline{many} (reina if the model has it)",
+    )
+    add(
+        "--latency",
+        type=numbers if lists else number,
+        metavar="SECONDS",
+        help=f"the LAAL to aim for{many} (2)",
+    )
+    add(
+        "--threshold",
+        type=numbers if lists else number,
+        help=f"READ above this score, in place of a latency{many}",
+    )
     add("--profile", choices=["live", "paper"], help="search and padding (a packed model's own, else live)")
     add("--chunk", type=number, metavar="SECONDS", help="audio between two decisions (the profile's)")
     add("--beam", type=int, metavar="N", help="1 is greedy (the profile's)")
     add("--device", help="cpu, cuda, cuda:1, ... (the GPU if there is one)")
     add("--threads", type=int, metavar="N", help="CPU threads (one for each core)")
-    add("--precision", choices=["fp32", "fp16", "bf16"], default="fp32", help="the 16-bit ones are for GPUs (fp32)")
+    add(
+        "--precision",
+        choices=["fp32", "fp16", "bf16"],
+        default="fp32",
+        help="the 16-bit ones are for GPUs (fp32)",
+    )
 
 
 def get_parser() -> argparse.ArgumentParser:

@@ -55,7 +55,12 @@ class Asterisk(AbsCorpus):
             prompts = read_prompts(transcript)
             audio = _audio_files(folder, language, transcript)
             spoken = [name for name in audio if english.get(name, True) and prompts.get(name, True)]
-            logger.info("%s: %d prompts; %d more are tones or have no text", language, len(spoken), len(audio) - len(spoken))
+            logger.info(
+                "%s: %d prompts; %d more are tones or have no text",
+                language,
+                len(spoken),
+                len(audio) - len(spoken),
+            )
             for name in spoken:
                 clips.setdefault(name, []).append(
                     Utterance(

@@ -43,9 +43,7 @@ class Audio:
         return samples if self.rate == SAMPLE_RATE else soxr.resample(samples, self.rate, SAMPLE_RATE)
 
 
-def read_audio(
-    source: Path | bytes, start: float = 0.0, end: float | None = None, channel: int | None = None
-) -> Audio:
+def read_audio(source: Path | bytes, start: float = 0.0, end: float | None = None, channel: int | None = None) -> Audio:
     """Decode a clip of at most MAX_SECONDS. Channels count from 0, and are averaged if none is chosen."""
     # An absolute path and the whitelist stop FFmpeg from reading a name or a playlist as an address.
     opened: str | BinaryIO = io.BytesIO(source) if isinstance(source, bytes) else str(source.absolute())
@@ -77,7 +75,7 @@ def _decode(container: av.container.InputContainer, start: float, end: float | N
         position = None
 
     to_float = av.AudioResampler(format="flt", rate=rate)
-    pieces = [np.zeros(0, np.float32)]
+    pieces: list[NDArray] = [np.zeros(0, np.float32)]
     for decoded in container.decode(stream):
         if position is None:
             position = round(((decoded.pts or 0) - origin) * stream.time_base * rate)

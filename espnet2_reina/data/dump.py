@@ -48,6 +48,12 @@ def dump_audio(folder: Path, decoded: Iterable[tuple[Utterance, Audio]]) -> Iter
             offset = archive.tell() + len(utterance.id.encode()) + 1
             kaldiio.save_ark(archive, {utterance.id: (SAMPLE_RATE, pcm)})
             in_archive = replace(
-                utterance, audio=archive.name, archive_offset=offset, start=0.0, end=None, channel=None, piped=False
+                utterance,
+                audio=archive.name,
+                archive_offset=offset,
+                start=0.0,
+                end=None,
+                channel=None,
+                piped=False,
             )
             yield Clip(**asdict(in_archive), seconds=len(pcm) / SAMPLE_RATE, checksum=zlib.crc32(pcm.tobytes()))

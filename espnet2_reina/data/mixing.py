@@ -7,7 +7,12 @@ from numpy.typing import NDArray
 
 
 def draw_epoch(
-    sizes: Sequence[int], ratios: Sequence[float], count: int, rng: np.random.Generator, rank: int, world_size: int
+    sizes: Sequence[int],
+    ratios: Sequence[float],
+    count: int,
+    rng: np.random.Generator,
+    rank: int,
+    world_size: int,
 ) -> NDArray[np.int64]:
     """Draw (corpus, index) rows [count, 2] for one rank. Memory follows `count`, not the corpora's sizes.
 

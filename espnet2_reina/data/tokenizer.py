@@ -42,9 +42,9 @@ class WhisperTokenizer(AbsTokenizer):
         self._tokenizer.encode_special_tokens = True  # "<|en|>" in a reference is text
         self.size = config["vocab_size"]
         self.max_length = config["max_target_positions"]
-        self.end = self._tokenizer.token_to_id("<|endoftext|>")
+        self.end = self._special("endoftext")
         # Byte-level BPE spells a space as Ġ. Whisper's special tokens all follow the end token.
-        self.word_starts = {t for t in range(self.end) if self._tokenizer.id_to_token(t).startswith("Ġ")}
+        self.word_starts = {t for t in range(self.end) if str(self._tokenizer.id_to_token(t)).startswith("Ġ")}
         self.banned = [*(generation.get("suppress_tokens") or []), *range(self.end + 1, self.size)]
         self.banned_first = generation.get("begin_suppress_tokens") or []
 
@@ -53,11 +53,9 @@ class WhisperTokenizer(AbsTokenizer):
             raise UserError(f"Whisper only translates into English, not into {tgt_lang!r}")
         language = {"jv": "jw", "nb": "no"}.get(src_lang, src_lang)  # where Whisper departs from ISO 639
         task = "transcribe" if src_lang == "en" else "translate"
-        names = ("startoftranscript", language, task, "notimestamps")
-        tokens = tuple(self._tokenizer.token_to_id(f"<|{name}|>") for name in names)
-        if None in tokens:
+        if self._tokenizer.token_to_id(f"<|{language}|>") is None:
             raise UserError(f"Whisper does not know the language {src_lang!r}; use a code such as fr")
-        return tokens
+        return tuple(map(self._special, ("startoftranscript", language, task, "notimestamps")))
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
@@ -65,3 +63,9 @@ class WhisperTokenizer(AbsTokenizer):
     def decode(self, tokens: Sequence[int]) -> str:
         # Whole words are decoded, so bytes that make no character here never will.
         return self._tokenizer.decode(list(tokens)).replace("\ufffd", "")
+
+    def _special(self, name: str) -> int:
+        token = self._tokenizer.token_to_id(f"<|{name}|>")
+        if token is None:
+            raise UserError(f"the model's tokenizer is not Whisper's: it lacks <|{name}|>")
+        return token

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder
 
-CPU_BATCH_FRAMES = 3000
+CPU_BATCH_FRAMES = 1500
 GPU_BATCH_FRAMES = 24000
 
 

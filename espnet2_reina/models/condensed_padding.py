@@ -58,7 +58,9 @@ class PaddingPlan:
         key = hashlib.sha256(b"".join(weight.detach().flatten()[:256].numpy().tobytes() for weight in weights))
         path = None
         with suppress(OSError, safetensors.SafetensorError):
-            path = cached_assets_path("espnet2_reina", "padding", f"v{METHOD_VERSION}") / f"{key.hexdigest()}-{n_groups}"
+            path = (
+                cached_assets_path("espnet2_reina", "padding", f"v{METHOD_VERSION}") / f"{key.hexdigest()}-{n_groups}"
+            )
             return cls(**safetensors.numpy.load_file(path))
         plan = cls.cluster(probe(), n_groups)
         if path is not None:

@@ -32,7 +32,7 @@ class TransformerPolicy(AbsPolicyNetwork):
             nn.TransformerEncoderLayer(width, heads, 4 * width, dropout, "gelu", batch_first=True, norm_first=True)
             for _ in range(layers)
         )
-        self.norm = nn.LayerNorm(width)
+        # No norm before the head: it would bound the scores, and crowd the low ones that long waits depend on.
         self.head = nn.Linear(width, 1)
         self.squash = nn.Sigmoid() if output == "sigmoid" else nn.Identity()
 
@@ -42,4 +42,4 @@ class TransformerPolicy(AbsPolicyNetwork):
         hidden = self.project(self.input_dropout(self.input_norm(states)))
         for layer in self.layers:
             hidden = layer(hidden, causal, is_causal=True)
-        return self.squash(self.head(self.norm(hidden)))[..., 0]
+        return self.squash(self.head(hidden))[..., 0]

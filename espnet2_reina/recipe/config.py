@@ -23,7 +23,7 @@ class RecipeConfig(Config):
 
     labels: Literal["self", "reference"] = "self"
     train_seconds: tuple[float, float] = (1.0, 30.0)
-    cuts_per_clip: PositiveInt = 6
+    cuts_per_clip: PositiveInt = 4
     cache_up_to_hours: float = 20.0
     policy_config: Path
 
@@ -35,7 +35,7 @@ class RecipeConfig(Config):
 class RunOptions(Config):
     stage: int = Field(ge=1, le=11)
     stop_stage: int = Field(ge=1)
-    config: Path
+    config: Path = Path("conf/recipe.yaml")
     model: str | None = None
     data: Path | None = None
     tag: Name | None = None

@@ -36,7 +36,10 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
                 fault = label_fault(label, clip.src_lang, clip.tgt_lang)
                 counts[fault or "kept"] += 1
                 if fault:
-                    print(json.dumps({"id": clip.id, "fault": fault, "label": label}, ensure_ascii=False), file=dropped)
+                    print(
+                        json.dumps({"id": clip.id, "fault": fault, "label": label}, ensure_ascii=False),
+                        file=dropped,
+                    )
                 else:
                     yield replace(clip, translation=label)
 

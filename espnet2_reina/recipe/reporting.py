@@ -20,7 +20,9 @@ def report(plan: Plan, folder: Path) -> None:
         if (decoded / TEACHER_FORCED).exists():
             test_sets[name]["teacher_forced"] = json.loads((decoded / TEACHER_FORCED).read_bytes())
 
-    options = plan.options.model_dump(include={"config", "model", "data", "tag", "seed", "max_hours"}, exclude_none=True)
+    options = plan.options.model_dump(
+        include={"config", "model", "data", "tag", "seed", "max_hours"}, exclude_none=True
+    )
     run = {
         "Command": shlex.join(["./run.sh", *(word for k, v in options.items() for word in (f"--{k}", str(v)))]),
         "Policy": str(plan.policy().folder),

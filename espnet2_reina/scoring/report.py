@@ -38,7 +38,14 @@ def _section(name: str, scores: dict[str, Any]) -> list[str]:
         f"profile {scores['profile']}: {scores['search']}.",
         "",
         *_table(
-            ["Policy", "Asked for", "LAAL (s)", "AL (s)", *(own + metric for metric in quality), "Empty outputs"],
+            [
+                "Policy",
+                "Asked for",
+                "LAAL (s)",
+                "AL (s)",
+                *(own + metric for metric in quality),
+                "Empty outputs",
+            ],
             (
                 [
                     _plain(row["policy"]),

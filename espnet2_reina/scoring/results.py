@@ -68,4 +68,7 @@ def _nose_table(rows: list[dict[str, Any]], latency: str, offline_bleu: float) -
     bounds = common_bounds(by_policy.values())
     if bounds is None or not offline_bleu:
         return None
-    return {"bounds": bounds, "scores": {name: nose(curve, offline_bleu, *bounds) for name, curve in by_policy.items()}}
+    return {
+        "bounds": bounds,
+        "scores": {name: nose(curve, offline_bleu, *bounds) for name, curve in by_policy.items()},
+    }

@@ -53,7 +53,10 @@ def trace_clips(passes: Iterable[CutPass], scorers: Mapping[str, Scorer], end_to
 
 
 def calibrate(
-    engine: Engine, policies: Mapping[str, AbsPolicy], utterances: Sequence[Utterance], passes: Iterable[CutPass]
+    engine: Engine,
+    policies: Mapping[str, AbsPolicy],
+    utterances: Sequence[Utterance],
+    passes: Iterable[CutPass],
 ) -> list[Calibration]:
     """Ladders for each policy: one for all directions, and one for each direction that has enough clips."""
     traces = trace_clips(passes, {name: p.scores for name, p in policies.items()}, engine.model.tokenizer.end)

@@ -14,7 +14,7 @@ from espnet2_reina.data.truncation import chunk_end
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.prefix_tree import PrefixTree
-from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens
+from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens, whole_words
 from espnet2_reina.streaming.settings import SearchSettings
 
 # The search's length limit: well above the fastest speech, and far below the decoder's own.
@@ -86,7 +86,11 @@ class _Search:
 
     def queries(self) -> list[Query]:
         return [
-            Query(self.row, self.committed + hypothesis.tokens, bool(self.track.tokens) and not hypothesis.tokens)
+            Query(
+                self.row,
+                self.committed + hypothesis.tokens,
+                bool(self.track.tokens) and not hypothesis.tokens,
+            )
             for hypothesis in self.beams.live
         ]
 
@@ -147,12 +151,10 @@ class Engine:
         prompt = due.stream.prompt
         room = self.model.tokenizer.max_length - len(prompt)
         limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(track.tokens)
-        beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit)
+        beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit, due.final)
         return _Search(row, track, prompt + track.tokens, beams)
 
-    def _continuations(
-        self, tree: PrefixTree, queries: list[Query], rounds: list[Round]
-    ) -> dict[Query, Continuations]:
+    def _continuations(self, tree: PrefixTree, queries: list[Query], rounds: list[Round]) -> dict[Query, Continuations]:
         tokenizer = self.model.tokenizer
         log_probs = self.model.log_probs(torch.stack([tree.state(query.row, query.prefix) for query in queries]))
         log_probs.index_fill_(1, self.model.banned, -torch.inf)
@@ -184,7 +186,7 @@ class Engine:
 
     def _commit(self, search: _Search, due: Round) -> None:
         best, track, tokenizer = search.beams.best, search.track, self.model.tokenizer
-        tokens = best.tokens if due.final else best.whole_words(tokenizer.word_starts)
+        tokens = best if due.final else whole_words(best, tokenizer.word_starts)
         words = [Word(text, due.seconds) for text in tokenizer.decode(tokens).split()]
         track.tokens += tokens
         track.words += words

@@ -15,7 +15,10 @@ CLIPS_PER_GROUP = 128
 
 
 def sweep(
-    engine: Engine, utterances: Sequence[Utterance], tracks_for: Callable[[Utterance], list[Track]], label: str
+    engine: Engine,
+    utterances: Sequence[Utterance],
+    tracks_for: Callable[[Utterance], list[Track]],
+    label: str,
 ) -> Iterator[list[Instance]]:
     """For each clip, in order, what each of its tracks wrote."""
     with progress(label, len(utterances)) as bar:

@@ -21,7 +21,12 @@ from espnet2_reina.streaming.policies import policy_class
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
 from espnet2_reina.streaming.stream import Stream
-from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, Calibration, WhisperThresholds, choose_threshold
+from espnet2_reina.streaming.thresholds import (
+    WHISPER_THRESHOLDS,
+    Calibration,
+    WhisperThresholds,
+    choose_threshold,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +143,12 @@ class StreamingTranslator:
         return self._policies[name]
 
     def track(
-        self, policy: str, direction: str, settings: SearchSettings, latency: float | None, threshold: float | None
+        self,
+        policy: str,
+        direction: str,
+        settings: SearchSettings,
+        latency: float | None,
+        threshold: float | None,
     ) -> Track:
         """An empty translation at an operating point."""
         if latency is not None and threshold is not None:

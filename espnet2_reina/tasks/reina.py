@@ -55,7 +55,11 @@ class ReinaTask(AbsTask):
 
     @classmethod
     def build_iter_factory(
-        cls, args: argparse.Namespace, distributed_option: DistributedOption, mode: str, kwargs: dict | None = None
+        cls,
+        args: argparse.Namespace,
+        distributed_option: DistributedOption,
+        mode: str,
+        kwargs: dict | None = None,
     ) -> AbsIterFactory:
         if args.iterator_type != "task":
             raise UserError(f"iterator_type must be task, not {args.iterator_type}")
@@ -67,7 +71,9 @@ class ReinaTask(AbsTask):
         cls, args: argparse.Namespace, iter_options: IteratorOptions, mode: str
     ) -> AbsIterFactory:
         """Each `path,name,type` is a corpus. As in ESPnet, batch_size counts over all ranks."""
-        corpora = {name: cls._corpus(args, Path(path), kind) for path, name, kind in iter_options.data_path_and_name_and_type}
+        corpora = {
+            name: cls._corpus(args, Path(path), kind) for path, name, kind in iter_options.data_path_and_name_and_type
+        }
         if not corpora or len(corpora) < len(iter_options.data_path_and_name_and_type):
             raise UserError(f"give --{mode}_data_path_and_name_and_type for each corpus, each with a name of its own")
         rank, world_size = (args.dist_rank, args.dist_world_size) if iter_options.distributed else (0, 1)

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # The stage driver of every recipe. The logic is in espnet2_reina.recipe.
+# shellcheck disable=SC2034  # the options are read by name
 set -euo pipefail
 
 # Options
 stage=1                  # the first stage to run
 stop_stage=11            # the last stage to run
-config=conf/recipe.yaml  # the corpus, the model, the policies and the latencies
+config=                  # in place of conf/recipe.yaml
 model=                   # another Whisper checkpoint: a hub name or a folder
 data=                    # a folder with the corpus, in place of the download
 tag=                     # keeps this variant in exp/results_<tag> and exp/model_<tag>

@@ -9,9 +9,9 @@ from espnet2_reina.streaming.policies.base import AbsPolicy
 
 
 class EdAtt(AbsPolicy):
-    window_seconds = 1.0
+    window_seconds = 0.25  # tuned on dev; see docs/method.md
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
-        """The attention on the window and on the padding after it: all that is not on older audio."""
-        window = round(self.window_seconds * self.base.encoder.frames_per_second)
-        return [1 - hypothesis.attention[:, :-window].sum(-1) for hypothesis in hypotheses]
+        """The window's share of the attention on the audio. The padding after the audio is left out."""
+        window = int(self.window_seconds * self.base.encoder.frames_per_second)
+        return [h.attention[:, -window:].sum(-1) / h.attention.sum(-1).clamp(min=1e-9) for h in hypotheses]

@@ -13,8 +13,8 @@ model: openai/whisper-base
 profile: live
 
 labels: self                    # or reference
-train_seconds: [1.5, 12]        # single words teach little about waiting, and long menus cost the most
-cuts_per_clip: 6
+train_seconds: [1, 12]          # single words teach little about waiting, and long menus cost the most
+cuts_per_clip: 4
 policy_config: conf/shared/train_policy_small.yaml
 
 policies: [reina, edatt]
