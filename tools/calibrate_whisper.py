@@ -36,7 +36,7 @@ def main() -> None:
             if not label_fault(label, clip.src_lang, clip.tgt_lang)
         ]
         passes = stream_passes(engine.model, labelled, partial(chunk_cuts, chunk=engine.settings.chunk), "passes")
-        calibrations = calibrate(engine, {"edatt": translator.policy("edatt")}, labelled, passes)
+        calibrations = calibrate(engine, {"edatt": translator.policy("edatt")}, clips, passes)
         by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
         by_layers[WhisperCheckpoint(model).config["encoder_layers"]] = calibrations
         WhisperThresholds(by_layers=by_layers).write(WHISPER_THRESHOLDS)

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -31,8 +30,7 @@ def download(url: str, folder: Path, sha256: str | None = None) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Unpack a tar file or a Debian package afresh. Nothing is written outside the folder."""
-    shutil.rmtree(folder, ignore_errors=True)
+    """Unpack a tar file or a Debian package. Nothing is written outside the folder."""
     try:
         with archive.open("rb") as file:
             source = _debian_payload(file) if archive.suffix == ".deb" else file

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import logging
 import re
+import shutil
 from collections.abc import Iterable
 from itertools import combinations
 from pathlib import Path
@@ -95,9 +96,10 @@ class Asterisk(AbsCorpus):
             archives = [path for end in ("deb", "tar.gz") for path in data.glob(f"asterisk-core-sounds-*.{end}")]
             if not archives:
                 return data
-        folder = downloads / ("unpacked" if data is None else "unpacked_from_data")
+        folder = downloads / "unpacked"
+        shutil.rmtree(folder, ignore_errors=True)
         for archive in archives:
-            unpack(archive, folder / archive.name)
+            unpack(archive, folder / archive.stem)
         return folder
 
 

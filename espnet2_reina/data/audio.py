@@ -61,11 +61,11 @@ def _decode(container: av.container.InputContainer, start: float, end: float | N
     if not container.streams.audio:
         raise UserError("the file has no audio track")
     stream = container.streams.audio[0]
-    rate = stream.rate
+    rate = stream.codec_context.sample_rate
     if not rate or stream.time_base is None:
         raise UserError("cannot read the audio: the file is empty or damaged")
-    if channel is not None and channel >= stream.channels:
-        raise UserError(f"there is no channel {channel}: the audio has {stream.channels}, counted from 0")
+    if channel is not None and channel >= (n_channels := stream.codec_context.layout.nb_channels):
+        raise UserError(f"there is no channel {channel}: the audio has {n_channels}, counted from 0")
     first = round(start * rate)
     last = None if end is None else round(end * rate)
     origin = stream.start_time or 0

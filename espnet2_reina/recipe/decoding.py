@@ -20,7 +20,10 @@ from espnet2_reina.streaming.translator import StreamingTranslator
 def calibrate_policies(plan: Plan, folder: Path) -> None:
     translator = _trained(plan)
     dev = plan.config.dev_set
-    clips, passes = ClipShard(plan.labels(dev).folder), PassShard(plan.passes(dev).require().folder)
+    passes = PassShard(plan.passes(dev).require().folder)
+    # LAAL counts the reference's words, so the clips go with their own references, as in stage 9.
+    labelled = {clip.id for clip in ClipShard(plan.labels(dev).folder)}
+    clips = [clip for clip in ClipShard(plan.dump(dev).folder) if clip.id in labelled]
     calibrations = calibrate(translator.engine(), _streaming_policies(plan, translator), clips, passes)
     Calibrations(calibrations=calibrations).write(folder / CALIBRATIONS)
 

@@ -25,8 +25,8 @@ def run_stage(plan: Plan, stage: int) -> None:
                 raise UserError("--stop_stage is below --stage, so nothing would run")
             if plan.options.data and not plan.options.data.is_dir():
                 raise UserError(f"--data {plan.options.data} is not a folder")
-            if not plan.checks().done:
-                plan.checks().run(work("checks", "check"))
+            if not (checks := plan.checks()).done:
+                checks.run(work("checks", "check"))
         case 1:
             plan.data().run_in_place(work("preparation", "prepare_data"))
         case 2:

@@ -72,10 +72,18 @@ class Step:
             shutil.rmtree(previous, ignore_errors=True)
             return made
 
-        self.run_in_place(build_aside)
+        self._run(build_aside)
 
     def run_in_place(self, build: Callable[[Path], list[str]]) -> None:
         """For work that resumes, or guards its own files. `build` returns the names that must stay there."""
+
+        def build_unstamped(folder: Path) -> list[str]:
+            (folder / STAMP).unlink(missing_ok=True)
+            return build(folder)
+
+        self._run(build_unstamped)
+
+    def _run(self, build: Callable[[Path], list[str]]) -> None:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder.with_name(f".{self.folder.name}.lock")):
             if self.done:

@@ -21,9 +21,8 @@ from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.sweep import sweep
 from espnet2_reina.streaming.thresholds import Calibration
 
-# Streamed thresholds. Their teacher-forced lags run from the lowest to this share of the offline lag.
-RUNGS = 9
-LOWEST_LAG = 0.5
+# Streamed thresholds. Their teacher-forced lags run from 0 to this share of the offline lag, in growing steps.
+RUNGS = 10
 HIGHEST_SHARE = 0.97
 # With fewer clips, a direction's own ladder would be noisier than that of all directions together.
 CLIPS_FOR_OWN_LADDER = 100
@@ -89,7 +88,7 @@ def _candidates(traces: Sequence[Trace]) -> list[float]:
         raise UserError("no dev clip is longer than a chunk, so there is nothing to calibrate on")
     curve = replay_curve(traces)
     highest = HIGHEST_SHARE * max(point.lag for point in curve)
-    lags = np.geomspace(min(LOWEST_LAG, highest), highest, RUNGS)
+    lags = np.geomspace(1, 1 + highest, RUNGS) - 1
     return sorted({min(curve, key=lambda point: abs(point.lag - lag)).threshold for lag in lags}, reverse=True)
 
 
