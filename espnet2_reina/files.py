@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,12 +18,18 @@ def read_text(path: Path) -> str:
 
 
 def decode_text(content: bytes, path: Path) -> str:
-    """UTF-8, with line ends left alone: a stray carriage return must not shift the lines."""
+    """UTF-8. A carriage return ends a line only in a file with no line feed: a stray one must not shift the lines."""
+    content = content if b"\n" in content else content.replace(b"\r", b"\n")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def tidy(text: str) -> str:
+    """Single spaces and composed accents, as models write them."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -20,6 +20,7 @@ def read(tmp_path, text):
     [
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         "My clips\n\n" + CLEAN + "\t\t\t\t\n\n",
         CLEAN.replace('"Hi, he said', '"""Hi, he said"').replace("\tde\t", "\tde-DE\t").replace("\tfr\t", "\tFrench\t"),
         'Audio,ID,Src Lang,Translation,Start,Note\nx y.wav,a,DE,"""Hi,\nhe said",1.5,\nz.wav,b,fra,NA\n',
@@ -51,6 +52,10 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_bad_manifest_names_the_line_and_the_cause(tmp_path, text, cause):
     with pytest.raises(UserError, match=cause):
         read(tmp_path, text)
+
+
+def test_decomposed_accents_are_composed(tmp_path):
+    assert read(tmp_path, "id,audio,src_lang,translation\na,a.wav,fr,cafe\u0301\n")[0].translation == "caf\u00e9"
 
 
 def test_a_data_directory_keeps_every_field(tmp_path):

@@ -144,13 +144,16 @@ def test_preparing_again_keeps_the_users_edits(recipe):
         (["--tag", "../x"], {}, "tag"),
         (["--data", "nowhere"], {}, "not a folder"),
         (["--model", "conf"], {}, "not a Whisper checkpoint"),
-        ([], {"latencys": [1]}, "latencys: unknown key"),
-        ([], {"policies": ["guess"]}, "no policy 'guess'"),
+        ([], {"recipe": {"latencys": [1]}}, "latencys: unknown key"),
+        ([], {"recipe": {"policies": ["guess"]}}, "no policy 'guess'"),
+        ([], {"shared/train_policy_small": {"max_epoch": "ten"}}, "train_policy_small.yaml"),
+        ([], {"shared/train_policy_small": {"optim_conf": {"rate": 1}}}, "rate"),
     ],
 )
 def test_mistakes_are_found_before_stage_1(tmp_path, options, changes, cause):
     recipe = lay_out("asterisk", tmp_path / "recipe").parent
-    edit(recipe / "conf/recipe.yaml", **changes)
+    for name, values in changes.items():
+        edit(recipe / f"conf/{name}.yaml", **values)
     done = subprocess.run(command(recipe, *options), capture_output=True, text=True)
     assert done.returncode != 0
     (line,) = done.stderr.splitlines()

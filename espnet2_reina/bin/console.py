@@ -1,6 +1,7 @@
 """How the commands talk to their user."""
 
 import argparse
+import io
 import logging
 import os
 import re
@@ -22,10 +23,14 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}; see --help\n")
 
 
-def show_log() -> None:
+def set_up_output() -> None:
+    """Results in UTF-8 whatever the locale, and the package's log on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     logger = logging.getLogger("espnet2_reina")
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler()]
+    logger.propagate = False
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from espnet2_reina.bin.console import Parser, one_line_errors, show_log
+from espnet2_reina.bin.console import Parser, one_line_errors, set_up_output
 from espnet2_reina.errors import UserError, located
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ def get_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(argv)
-    show_log()
+    set_up_output()
     with one_line_errors("reina"):
         args.run(args)
 

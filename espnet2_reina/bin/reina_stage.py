@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from espnet2_reina.bin.console import Parser, one_line_errors, show_log
+from espnet2_reina.bin.console import Parser, one_line_errors, set_up_output
 from espnet2_reina.errors import located
 from espnet2_reina.recipe.config import RunOptions
 from espnet2_reina.recipe.plan import Plan
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.add_argument(f"--{name}")
     given = vars(parser.parse_args(argv))
     number = given.pop("number")
-    show_log()
+    set_up_output()
     with one_line_errors("run.sh"):
         with located("bad option"):
             options = RunOptions.parse({name: value for name, value in given.items() if value})

@@ -17,7 +17,7 @@ from espnet2_reina.corpora.archives import download, unpack
 from espnet2_reina.corpora.base import AbsCorpus
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import decode_text, numbered_lines
+from espnet2_reina.files import decode_text, numbered_lines, tidy
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def read_prompts(path: Path) -> dict[str, str]:
     for _, line in numbered_lines(decode_text(content, path)):
         name, colon, text = line.partition(":")
         if colon and not line.lstrip().startswith(";"):
-            prompts[name.strip()] = " ".join(NOTE.sub(" ", text).split())
+            prompts[name.strip()] = tidy(NOTE.sub(" ", text))
     return prompts
 
 

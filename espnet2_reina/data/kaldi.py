@@ -10,7 +10,7 @@ from typing import Any
 from espnet2_reina.data.languages import language_code
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import numbered_lines, read_text, write_text
+from espnet2_reina.files import numbered_lines, read_text, tidy, write_text
 from espnet2_reina.tables import parse_number
 
 
@@ -25,7 +25,7 @@ def read_data_dir(folder: Path, src_lang: str | None = None, allow_pipes: bool =
 
     def text(language: str, key: str) -> str:
         # ESPnet's recipes keep their cased text in text.tc.<lang>.
-        return " ".join((table(f"text.{language}") or table(f"text.tc.{language}")).get(key, "").split())
+        return tidy((table(f"text.{language}") or table(f"text.tc.{language}")).get(key, ""))
 
     utterances = []
     for key in table("segments") or table("wav.scp"):

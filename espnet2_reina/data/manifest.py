@@ -7,6 +7,7 @@ from espnet2_reina.data.kaldi import read_data_dir
 from espnet2_reina.data.languages import language_code
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import tidy
 from espnet2_reina.tables import parse_number, read_table
 
 OPTIONAL_COLUMNS = ("tgt_lang", "transcript", "translation", "speaker", "start", "end", "channel")
@@ -42,8 +43,8 @@ def _utterance(row: dict[str, str], folder: Path, src_lang: str | None) -> Utter
         audio=str(folder / row["audio"]),
         src_lang=language_code(language),
         tgt_lang=language_code(row["tgt_lang"] or "en"),
-        transcript=" ".join(row["transcript"].split()),
-        translation=" ".join(row["translation"].split()),
+        transcript=tidy(row["transcript"]),
+        translation=tidy(row["translation"]),
         speaker=row["speaker"],
         start=parse_number(row["start"] or "0"),
         end=parse_number(row["end"]) if row["end"] else None,

@@ -1,8 +1,10 @@
 """Finding a bad config before stage 1, not after an hour."""
 
 from pathlib import Path
+from typing import NoReturn
 
 import torch
+from typeguard import TypeCheckError
 
 from espnet2_reina.corpora import corpus_class
 from espnet2_reina.errors import UserError, located
@@ -16,12 +18,28 @@ def check(plan: Plan, folder: Path) -> None:
     with located(f"{plan.options.config}: corpus_conf"):
         corpus_class(plan.config.corpus).parse(plan.config.corpus_conf)
     with located(plan.config.policy_config):
-        defaults = vars(ReinaTask.get_parser().parse_args([]))
-        if unknown := sorted(map(str, set(plan.training_config) - set(defaults))):
-            raise UserError(f"unknown key {unknown[0]}")
         translator = plan.base_translator
         translator.network = plan.components.build_policy_network(translator.base)
-        plan.components.build_policy_loss()
+        _try_training(plan, folder)
     with located(f"{plan.options.config}: policies"):
         for name in plan.config.policies:
             translator.policy(name)
+
+
+def _try_training(plan: Plan, folder: Path) -> None:
+    """ESPnet's dry run builds the model, the optimizer and the scheduler."""
+    parser = ReinaTask.get_parser()
+    parser.error = _refuse  # in place of a page of usage
+    given = {"config": plan.config.policy_config, "output_dir": folder, "base_model": plan.model}
+    args = parser.parse_args([*(f"--{k}={v}" for k, v in given.items()), "--dry_run=true", "--log_level=error"])
+    args.distributed = False
+    if ["valid", "loss", "min"] not in map(list, args.best_model_criterion):
+        raise UserError("best_model_criterion must include [valid, loss, min]")
+    try:
+        ReinaTask.main_worker(args)
+    except (TypeError, ValueError, TypeCheckError) as error:
+        raise UserError(" ".join(str(error).split())) from None
+
+
+def _refuse(message: str) -> NoReturn:
+    raise UserError(message)

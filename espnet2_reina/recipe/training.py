@@ -48,10 +48,7 @@ def train_policy(plan: Plan, folder: Path) -> list[str]:
     command = [sys.executable, "-m", "espnet2_reina.bin.reina_train", *(f"--{k}={v}" for k, v in arguments)]
     _run_logged(command, folder / "train.log", plan.training_config.get("max_epoch"))
 
-    best = folder / "valid.loss.ave.pth"
-    if not best.exists():
-        raise UserError(f"training left no {best}; best_model_criterion must include [valid, loss, min]")
-    weights = torch.load(best, map_location="cpu", weights_only=True)
+    weights = torch.load(folder / "valid.loss.ave.pth", map_location="cpu", weights_only=True)
     with replacing(folder / POLICY_WEIGHTS) as path:
         path.write_bytes(safetensors.torch.save({key.removeprefix("network."): w for key, w in weights.items()}))
     return [POLICY_WEIGHTS]

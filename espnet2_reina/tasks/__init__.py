@@ -1,7 +1,8 @@
 """The ESPnet task that trains a policy."""
 
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr
+from io import StringIO
 
-# On import, ESPnet prints a remark on Flash Attention, which would end up in the YAML of --print_config.
-with redirect_stdout(None):
+# On import this reports that Flash Attention is missing, which looks like an error. No model here uses it.
+with redirect_stderr(StringIO()):
     import espnet2.legacy.nets.pytorch_backend.transformer.attention  # noqa: F401
