@@ -11,6 +11,7 @@ from espnet2.tasks.abs_task import AbsTask, IteratorOptions
 from espnet2.train.class_choices import ClassChoices
 from espnet2.train.distributed_utils import DistributedOption
 from espnet2.utils.nested_dict_action import NestedDictAction
+from torch.distributed import get_rank, get_world_size
 from typeguard import typechecked
 
 from espnet2_reina.errors import UserError
@@ -76,7 +77,7 @@ class ReinaTask(AbsTask):
         }
         if not corpora or len(corpora) < len(iter_options.data_path_and_name_and_type):
             raise UserError(f"give --{mode}_data_path_and_name_and_type for each corpus, each with a name of its own")
-        rank, world_size = (args.dist_rank, args.dist_world_size) if iter_options.distributed else (0, 1)
+        rank, world_size = (get_rank(), get_world_size()) if iter_options.distributed else (0, 1)
         factory = MixingIterFactory(
             list(corpora.values()),
             batch_size=max(1, iter_options.batch_size // world_size),
