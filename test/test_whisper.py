@@ -82,9 +82,9 @@ def test_a_tree_of_cached_prefixes_equals_separate_passes(tiny, clips):
     tree = PrefixTree(base.decoder, base.encoder([waveform for waveform, _, _ in rows]))
     waveform, prompt, label = rows[1]
     branches = [label[:6], [*label[:2], 42, 43, 44, 45]]
-    tree.grow([(0, rows[0][1]), (1, (*prompt, *label[:1]))])
+    tree.grow({0: [rows[0][1]], 1: [(*prompt, *label[:1])]})
     for length in (3, 4, 5):
-        tree.grow((1, (*prompt, *branch[:length])) for branch in branches)
+        tree.grow({1: [(*prompt, *branch[:length]) for branch in branches]})
     for branch in branches:
         cached = tree.evidence(1, (*prompt, *branch[:5]), len(prompt))
         (whole,) = force(base, [(waveform, prompt, branch)])

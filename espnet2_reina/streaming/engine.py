@@ -44,7 +44,6 @@ class Track:
     policy: AbsPolicy
     threshold: float
     tokens: Tokens = ()
-    unfinished: Tokens = ()  # written in the last round, and not committed
     words: list[Word] = field(default_factory=list)
     compute_seconds: list[float] = field(default_factory=list)  # the stream's, when each word was released
 
@@ -134,11 +133,12 @@ class Engine:
             for track in due.stream.tracks
             if due.final or not track.policy.waits_for_end
         ]
-        # The unfinished word usually comes again, and is cheaper in one pass than token by token.
-        tree.grow((search.row, search.committed + search.track.unfinished) for search in searches)
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
             distinct = list(dict.fromkeys(query for _, queries in asking for query in queries))
-            tree.grow((query.row, query.prefix) for query in distinct)
+            prefixes: dict[int, list[Tokens]] = {}
+            for query in distinct:
+                prefixes.setdefault(query.row, []).append(query.prefix)
+            tree.grow(prefixes)
             continuations = self._continuations(tree, distinct, rounds)
             scores = self._scores(tree, asking, rounds)
             for search, queries in asking:
@@ -189,6 +189,5 @@ class Engine:
         tokens = best if due.final else whole_words(best, tokenizer.word_starts)
         words = [Word(text, due.seconds) for text in tokenizer.decode(tokens).split()]
         track.tokens += tokens
-        track.unfinished = best[len(tokens) :]
         track.words += words
         track.compute_seconds += [due.stream.compute_seconds] * len(words)

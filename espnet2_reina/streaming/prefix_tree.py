@@ -1,6 +1,6 @@
 """The decoder's work in one round. Beams and operating points that share a prefix share its computation."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
@@ -23,11 +23,8 @@ class PrefixTree:
         self._states = encoding.states.new_zeros(len(self._rows), 0, decoder.width)
         self._attention = encoding.states.new_zeros(len(self._rows), 0, encoding.states.shape[1])
 
-    def grow(self, requests: Iterable[tuple[int, Tokens]]) -> None:
-        """Run the missing (row, prefix) pairs through the decoder, all at once. A row left out is finished."""
-        wanted: dict[int, list[Tokens]] = {}
-        for row, prefix in requests:
-            wanted.setdefault(row, []).append(prefix)
+    def grow(self, wanted: Mapping[int, Collection[Tokens]]) -> None:
+        """Run each row's missing prefixes through the decoder, all at once. A row left out is finished."""
         if len(wanted) <= len(self._rows) // 2:  # dropping rows copies the cache, so it waits until it pays
             self._keep_rows(wanted)
         fed = self._states.shape[1]
