@@ -37,6 +37,11 @@ def test_latency_worked_out_by_hand():
     assert utterance_latency(EXAMPLE) == pytest.approx(expected)
 
 
+def test_an_end_mark_is_scored_as_it_was_logged():
+    marked = EXAMPLE.model_copy(update={"prediction": "a b c d </s>"})
+    assert score([marked])["BLEU"] == pytest.approx(100 * (4 / 8 * 3 / 7 * 2 / 6 * 1 / 5) ** 0.25)
+
+
 def test_empty_outputs_cost_quality_and_are_counted():
     alone, with_silent = score([EXAMPLE]), score([EXAMPLE, SILENT])
     assert (with_silent["LAAL"], with_silent["empty"]) == (alone["LAAL"], 1)

@@ -26,11 +26,6 @@ class Instance(Config):
     source: Any = None
     source_length: float = Field(ge=0)
 
-    @property
-    def text(self) -> str:
-        """Without the end mark that some systems log as a last word."""
-        return self.prediction.strip().removesuffix("</s>").rstrip()
-
     def against(self, reference: str) -> "Instance":
         return self.model_copy(update={"reference": reference})
 

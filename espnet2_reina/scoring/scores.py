@@ -12,7 +12,7 @@ from espnet2_reina.scoring.latency import corpus_latency
 
 def score(instances: Sequence[Instance]) -> dict[str, Any]:
     """Quality, then latency in ms (None where undefined), then counts. Latency leaves out the `empty` outputs."""
-    hypotheses = [instance.text for instance in instances]
+    hypotheses = [instance.prediction.strip() for instance in instances]
     references = [[instance.reference for instance in instances]]
     bleu, chrf = BLEU(), CHRF()
     return {
@@ -28,4 +28,4 @@ def score(instances: Sequence[Instance]) -> dict[str, Any]:
 
 def self_bleu(instances: Sequence[Instance], offline: Sequence[Instance]) -> float:
     """BLEU with the model's own offline output as the reference."""
-    return BLEU().corpus_score([i.text for i in instances], [[i.text for i in offline]]).score
+    return BLEU().corpus_score([i.prediction for i in instances], [[i.prediction for i in offline]]).score
