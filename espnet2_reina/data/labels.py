@@ -27,6 +27,10 @@ def label_fault(label: str, src_lang: str, tgt_lang: str) -> str | None:
     return None
 
 
+def describe_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number} {what}" for what, number in counts.items())
+
+
 @cache
 def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE)

@@ -6,8 +6,7 @@ from pathlib import Path
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.files import write_text
 from espnet2_reina.models.passes import PassShard
-from espnet2_reina.recipe.plan import CALIBRATIONS, POLICY_WEIGHTS, Plan
-from espnet2_reina.recipe.reporting import TEACHER_FORCED
+from espnet2_reina.recipe.plan import CALIBRATIONS, POLICY_WEIGHTS, TEACHER_FORCED, Plan
 from espnet2_reina.scoring.teacher_forced import replay_curve, wrong_percent_at
 from espnet2_reina.streaming.calibration import Scorer, calibrate, trace_clips
 from espnet2_reina.streaming.evaluation import decode, operating_points

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from espnet2_reina.data.dump import Clip, ClipShard
-from espnet2_reina.data.labels import FAULTS, label_fault
+from espnet2_reina.data.labels import FAULTS, describe_counts, label_fault
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import write_text
-from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.recipe.plan import LABEL_COUNTS, Plan
 from espnet2_reina.streaming.sweep import translate_offline
 
 logger = logging.getLogger(__name__)
@@ -44,10 +44,10 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
                     yield replace(clip, translation=label)
 
         kept = ClipShard.write(folder, usable())
-    summary = ", ".join(f"{number} {what}" for what, number in counts.items())
+    summary = describe_counts(counts)
     if not kept:
         raise UserError(f"{name} has no usable label ({summary}); check its audio, its languages and train_seconds")
-    write_text(folder / "counts.json", json.dumps(counts))
+    write_text(folder / LABEL_COUNTS, json.dumps(counts))
     logger.info("%s: %s", name, summary)
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 DATA, DOWNLOADS, DUMP, EXP = map(Path, ("data", "downloads", "dump", "exp"))
 POLICY_WEIGHTS = "policy.safetensors"
 CALIBRATIONS = "calibrations.yaml"
+LABEL_COUNTS = "counts.json"
+TEACHER_FORCED = "teacher_forced.json"
 
 
 class Plan:

@@ -5,11 +5,10 @@ import shlex
 from importlib.metadata import version
 from pathlib import Path
 
-from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.data.labels import describe_counts
+from espnet2_reina.recipe.plan import LABEL_COUNTS, TEACHER_FORCED, Plan
 from espnet2_reina.scoring.report import write_report
 from espnet2_reina.scoring.results import score_folder
-
-TEACHER_FORCED = "teacher_forced.json"
 
 
 def report(plan: Plan, folder: Path) -> None:
@@ -29,6 +28,6 @@ def report(plan: Plan, folder: Path) -> None:
         "Software": ", ".join(f"{package} {version(package)}" for package in ("espnet2-reina", "espnet", "torch")),
     }
     for name in plan.config.train_sets:
-        counts = json.loads((plan.labels(name).folder / "counts.json").read_bytes())
-        run[f"Labels of {name}"] = ", ".join(f"{number} {what}" for what, number in counts.items())
+        counts = json.loads((plan.labels(name).folder / LABEL_COUNTS).read_bytes())
+        run[f"Labels of {name}"] = describe_counts(counts)
     write_report(folder, test_sets, run)
