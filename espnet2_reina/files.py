@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from espnet2_reina.errors import UserError
+
+BLOCK_BYTES = 1 << 20
 
 
 def read_text(path: Path) -> str:
@@ -17,13 +20,22 @@ def read_text(path: Path) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
 
 
-def decode_text(content: bytes, path: Path) -> str:
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A file's `numbered_lines`, without holding it in memory."""
+    first = 1
+    with path.open("rb") as file:
+        while block := b"".join(file.readlines(BLOCK_BYTES)):
+            yield from numbered_lines(decode_text(block, path, first), first)
+            first += block.count(b"\n")
+
+
+def decode_text(content: bytes, path: Path, first_line: int = 1) -> str:
     """UTF-8. A carriage return ends a line only in a file with no line feed: a stray one must not shift the lines."""
-    content = content if b"\n" in content else content.replace(b"\r", b"\n")
+    content = content if b"\n" in content or first_line > 1 else content.replace(b"\r", b"\n")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + first_line
         raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
@@ -32,9 +44,9 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, numbered as an editor would."""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), first):
         if line.strip():
             yield number, line.rstrip("\r")
 
@@ -49,6 +61,23 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Give an empty folder, which takes the place of `folder` only if the block ends well."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What `replacing` left when its process was killed."""
+    for path in folder.glob(".partial[0-9]*"):
+        path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

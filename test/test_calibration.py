@@ -8,8 +8,8 @@ from conftest import TINY
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.data.truncation import chunk_cuts
+from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.passes import stream_passes
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
 from espnet2_reina.scoring.latency import corpus_latency
 from espnet2_reina.streaming import calibration
 from espnet2_reina.streaming.engine import Track
@@ -94,7 +94,7 @@ FORMAT_1_SHAPES = {
 def test_a_packed_model_of_format_1_opens(tmp_path, clips):
     """Users have such folders. Never change this one: add a migration instead."""
     (tmp_path / "model.yaml").write_text(FORMAT_1)
-    (tmp_path / "base").symlink_to(WhisperCheckpoint(TINY).folder)
+    (tmp_path / "base").symlink_to(Checkpoint(TINY).folder)
     weights = {f"{name}weight": torch.zeros(shape) for name, shape in FORMAT_1_SHAPES.items()}
     weights |= {f"{name}bias": torch.ones(shape[0]) for name, shape in FORMAT_1_SHAPES.items()}
     safetensors.torch.save_file(weights, tmp_path / "policy.safetensors")

@@ -68,7 +68,7 @@ def test_a_file_that_is_not_audio_is_refused(tmp_path, content):
 
 def test_a_dump_holds_the_same_audio_after_a_move_and_kaldi_tools_read_it(tmp_path, clips):
     (folder := tmp_path / "before").mkdir()
-    ClipShard.write(folder, dump_audio(folder, ((clip, clip.read()) for clip in clips)))
+    ClipShard.write(folder, dump_audio(folder / "audio.ark", ((clip, clip.read()) for clip in clips)))
     shard = pickle.loads(pickle.dumps(ClipShard(folder.rename(tmp_path / "after"))))
     from_kaldi = dict(kaldiio.load_ark(shard[-1].audio))
     for clip, dumped in zip(clips, shard, strict=True):

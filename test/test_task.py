@@ -23,7 +23,7 @@ from espnet2_reina.tasks.samples import CachedPasses, LabelledClips, collate
 def corpus(tmp_path_factory, tiny, clips):
     """One folder with both types of training data."""
     folder = tmp_path_factory.mktemp("corpus")
-    ClipShard.write(folder, dump_audio(folder, ((clip, clip.read()) for clip in clips)))
+    ClipShard.write(folder, dump_audio(folder / "audio.ark", ((clip, clip.read()) for clip in clips)))
     cuts = partial(random_cuts, n_cuts=3, rng=np.random.default_rng(0))
     PassShard.write(folder, stream_passes(tiny.base, clips, cuts, ""))
     return folder

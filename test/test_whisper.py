@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.models.builder import Components
+from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.condensed_padding import PaddingPlan
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
 from espnet2_reina.streaming.prefix_tree import PrefixTree
 
 
@@ -94,7 +94,7 @@ def test_a_tree_of_cached_prefixes_equals_separate_passes(tiny, clips):
 
 def test_condensed_padding_stays_close_to_full_padding_at_every_length(clips):
     """Evenly spaced representatives fail this at 1 s, with a divergence near 2."""
-    checkpoint = WhisperCheckpoint("openai/whisper-base")
+    checkpoint = Checkpoint("openai/whisper-base")
     condensed, full = (Components().with_padding(kind).build_base(checkpoint) for kind in ("condensed", "full"))
     waveform, prompt, label = inputs(full, clips[0])
     for seconds in (0.5, 1, 1.5, 2, 3):
@@ -117,7 +117,7 @@ def test_a_layout_stands_for_every_frame_once(kept, n_groups, seed):
 
 @pytest.fixture
 def folder(tmp_path):
-    for path in WhisperCheckpoint(TINY).files:
+    for path in Checkpoint(TINY).files:
         shutil.copyfile(path, tmp_path / path.name)
     return tmp_path
 
@@ -153,7 +153,7 @@ def test_pickled_or_damaged_weights_are_refused(folder):
 )
 def test_bad_components_are_named(choice, cause):
     with pytest.raises(UserError, match=cause):
-        Components.parse(choice).build_base(WhisperCheckpoint(TINY))
+        Components.parse(choice).build_base(Checkpoint(TINY))
 
 
 def test_special_tokens_in_a_reference_stay_text(tiny):

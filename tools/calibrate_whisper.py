@@ -12,8 +12,8 @@ from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.labels import label_fault
 from espnet2_reina.data.manifest import read_manifest
 from espnet2_reina.data.truncation import chunk_cuts
+from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.passes import stream_passes
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
 from espnet2_reina.streaming.calibration import calibrate
 from espnet2_reina.streaming.sweep import translate_offline
 from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, WhisperThresholds
@@ -38,7 +38,7 @@ def main() -> None:
         passes = stream_passes(engine.model, labelled, partial(chunk_cuts, chunk=engine.settings.chunk), "passes")
         calibrations = calibrate(engine, {"edatt": translator.policy("edatt")}, clips, passes)
         by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
-        by_layers[WhisperCheckpoint(model).config["encoder_layers"]] = calibrations
+        by_layers[Checkpoint(model).config["encoder_layers"]] = calibrations
         WhisperThresholds(by_layers=by_layers).write(WHISPER_THRESHOLDS)
 
 

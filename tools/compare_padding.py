@@ -12,12 +12,12 @@ from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.manifest import read_manifest
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.models.builder import Components
+from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.passes import make_example
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
 
 
 def log_probs(model: str, padding: str, clips: list[Utterance]) -> torch.Tensor:
-    base = Components().with_padding(padding).build_base(WhisperCheckpoint(model))
+    base = Components().with_padding(padding).build_base(Checkpoint(model))
     examples = (make_example(base.tokenizer, clip, lambda _: []) for clip in clips)
     return base.log_probs(torch.cat([base.force([e.waveform], [e.prompt], [e.label])[0].states for e in examples]))
 

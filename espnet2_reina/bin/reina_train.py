@@ -1,4 +1,4 @@
-"""Train a policy, with the options of ESPnet's own training commands."""
+"""Run a training stage, with the options of ESPnet's own training commands."""
 
 import argparse
 from collections.abc import Sequence

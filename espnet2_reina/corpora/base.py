@@ -1,6 +1,7 @@
 """What a corpus reader is."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from espnet2_reina.config import Config
@@ -11,5 +12,12 @@ class AbsCorpus(Config):
     """Its fields are the keys of a recipe's `corpus_conf`."""
 
     @abstractmethod
-    def prepare(self, downloads: Path, data: Path | None) -> dict[str, list[Utterance]]:
-        """The sets by name, read from the user's `data` folder, or else fetched into `downloads`."""
+    def prepare(self, downloads: Path, data: Path | None) -> Mapping[str, Iterable[Utterance]]:
+        """The sets by name, read from the user's `data` folder, or else fetched into `downloads`.
+
+        Each set is read once, so a large one can be a generator.
+        """
+
+    def word_ends(self, utterance: Utterance) -> list[float]:
+        """When each word of the transcript ends, in seconds, if the corpus knows."""
+        return []

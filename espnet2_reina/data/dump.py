@@ -1,28 +1,44 @@
-"""A dumped set: 16 kHz audio in a Kaldi archive, and an indexed shard of its utterances."""
+"""A dumped set: 16 kHz audio in Kaldi archives, and an indexed shard of its utterances."""
 
 import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import kaldiio
 import numpy as np
 
-from espnet2_reina.data.audio import SAMPLE_RATE, Audio
+from espnet2_reina.data.audio import SAMPLE_RATE, Audio, read_archive_entry
 from espnet2_reina.data.shards import Shard, write_shard
 from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import replacing
 
-ARCHIVE = "audio.ark"
+WAV_HEADER_BYTES = 44
+TEXT_FIELDS = ("id", "audio", "src_lang", "tgt_lang", "transcript", "translation")
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass(frozen=True)
 class Clip(Utterance):
-    """An utterance whose audio is in an archive."""
+    """An utterance whose audio is in an archive, or a pair of texts."""
 
     seconds: float = 0.0
     checksum: int = 0  # of the samples, so that a digest of the shard covers the audio too
+
+    def read(self) -> Audio:
+        """Our own archives hold plain samples, and setting FFmpeg up would take a hundred times as long."""
+        if self.archive_offset is None:
+            return super().read()
+        with located(f"{self.id} ({self.audio})"):
+            pcm = read_archive_entry(Path(self.audio), self.archive_offset)[WAV_HEADER_BYTES:]
+            if zlib.crc32(pcm) != self.checksum:
+                raise UserError("the archive is damaged; delete its folder and run from --stage 2")
+        return Audio(np.frombuffer(pcm, "<i2") / np.float32(32768), SAMPLE_RATE)
 
 
 class ClipShard(Shard[Clip]):
@@ -30,30 +46,51 @@ class ClipShard(Shard[Clip]):
 
     def parse(self, record: bytes) -> Clip:
         fields = json.loads(record)
-        return Clip(**fields | {"audio": os.path.normpath(self.folder / fields["audio"])})
+        return Clip(**fields | {"audio": fields["audio"] and _resolved(self.folder, fields["audio"])})
+
+    def __iter__(self) -> Iterator[Clip]:
+        with self.path.open("rb") as file:
+            yield from map(self.parse, file)
 
     @classmethod
-    def write(cls, folder: Path, clips: Iterable[Clip]) -> int:
-        """Archives are named relative to the folder, so that a recipe can be moved."""
-        records = (asdict(replace(clip, audio=os.path.relpath(clip.audio, folder))) for clip in clips)
-        lines = (f"{json.dumps(record, ensure_ascii=False)}\n".encode() for record in records)
-        return write_shard(folder / cls.file_name, lines)
+    def write(cls, folder: Path, clips: Iterable[Utterance]) -> int:
+        return write_shard(folder / cls.file_name, (clip_record(folder, clip) for clip in clips))
 
 
-def dump_audio(folder: Path, decoded: Iterable[tuple[Utterance, Audio]]) -> Iterator[Clip]:
-    """Write the audio to the folder's archive, giving each utterance back as a clip in it."""
-    with (folder / ARCHIVE).open("wb") as archive:
+def clip_record(folder: Path, clip: Utterance) -> bytes:
+    """A line of the folder's shard. Archives are named relative to it, so that a recipe can be moved."""
+    if clip.audio:
+        fields = vars(clip) | {"audio": _relative(folder, clip.audio)}
+    else:
+        fields = {name: getattr(clip, name) for name in TEXT_FIELDS}
+    return f"{_to_json(fields)}\n".encode()
+
+
+def dump_audio(archive_path: Path, decoded: Iterable[tuple[Utterance, Audio]]) -> Iterator[Clip]:
+    """Write the audio to an archive, giving each utterance back as a clip in it."""
+    with replacing(archive_path) as partial, partial.open("wb") as archive:
         for utterance, audio in decoded:
             pcm = np.clip(np.rint(audio.for_model() * 32768), -32768, 32767).astype(np.int16)
             offset = archive.tell() + len(utterance.id.encode()) + 1
             kaldiio.save_ark(archive, {utterance.id: (SAMPLE_RATE, pcm)})
             in_archive = replace(
                 utterance,
-                audio=archive.name,
+                audio=str(archive_path),
                 archive_offset=offset,
                 start=0.0,
                 end=None,
                 channel=None,
                 piped=False,
             )
-            yield Clip(**asdict(in_archive), seconds=len(pcm) / SAMPLE_RATE, checksum=zlib.crc32(pcm.tobytes()))
+            yield Clip(**vars(in_archive), seconds=len(pcm) / SAMPLE_RATE, checksum=zlib.crc32(pcm.tobytes()))
+
+
+# Thousands of clips in a row name the same archive.
+@lru_cache(64)
+def _resolved(folder: Path, archive: str) -> str:
+    return os.path.normpath(folder / archive)
+
+
+@lru_cache(64)
+def _relative(folder: Path, archive: str) -> str:
+    return os.path.relpath(archive, folder)

@@ -1,86 +1,164 @@
-"""Kaldi data directories, as ESPnet's speech translation recipes lay them out."""
+"""Kaldi data directories, as ESPnet's speech translation recipes lay them out. Sorted ones are streamed."""
 
+import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from espnet2_reina.data.languages import language_code
 from espnet2_reina.data.utterance import Utterance
-from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import numbered_lines, read_text, tidy, write_text
+from espnet2_reina.errors import UserError
+from espnet2_reina.files import read_lines, tidy
 from espnet2_reina.tables import parse_number
 
 
-def read_data_dir(folder: Path, src_lang: str | None = None, allow_pipes: bool = False) -> list[Utterance]:
+def has_audio(folder: Path) -> bool:
+    """A directory without wav.scp holds pairs of texts."""
+    return (folder / "wav.scp").is_file()
+
+
+def first_audio(folder: Path) -> str:
+    return next((entry for _, entry in _rows(folder / "wav.scp")), "")
+
+
+def count_rows(folder: Path) -> int:
+    return sum(1 for _ in read_lines(_listing(folder)))
+
+
+def read_data_dir(folder: Path, src_lang: str | None = None, allow_pipes: bool = False) -> Iterator[Utterance]:
     """Read a data directory. Relative audio paths start at the working directory, as in Kaldi."""
-    if not (folder / "wav.scp").is_file():
-        raise UserError(f"{folder} is not a Kaldi data directory: it has no wav.scp")
+    listing = _listing(folder)
+    spoken, segmented, in_order = has_audio(folder), listing.name == "segments", _is_sorted(listing)
+    recordings = _whole_table(folder / "wav.scp") if segmented else {}
 
     @cache
-    def table(name: str) -> dict[str, str]:
-        return _read_table(folder / name) if (folder / name).exists() else {}
+    def table(name: str) -> _Table:
+        return _Table(folder / name, in_order)
 
-    def text(language: str, key: str) -> str:
+    @cache
+    def texts(language: str) -> _Table:
         # ESPnet's recipes keep their cased text in text.tc.<lang>.
-        return tidy((table(f"text.{language}") or table(f"text.tc.{language}")).get(key, ""))
+        return table(f"text.{language}") if table(f"text.{language}").has_rows else table(f"text.tc.{language}")
 
-    utterances = []
-    for key in table("segments") or table("wav.scp"):
-        with located(f"{folder}, utterance {key}"):
-            recording, span = _segment(table("segments")[key]) if table("segments") else (key, {})
-            if not table("wav.scp").get(recording):
-                raise UserError(f"wav.scp has no audio for {recording}")
+    for key, entry in _rows(listing) if in_order else _whole_table(listing).items():
+        try:
             if not (language := table("utt2lang").get(key) or src_lang):
                 raise UserError("no source language; list it in utt2lang or pass --source-lang")
             source = language_code(language)
-            target = language_code(table("utt2tgt_lang").get(key, "en"))
-            utterances.append(
-                Utterance(
-                    id=key,
-                    src_lang=source,
-                    tgt_lang=target,
-                    transcript=text(source, key),
-                    translation=text(target, key),
-                    speaker=table("utt2spk").get(key, ""),
-                    **span,
-                    **_audio(table("wav.scp")[recording], allow_pipes),
-                )
+            target = language_code(table("utt2tgt_lang").get(key) or "en")
+            sound: dict[str, Any] = {"audio": ""}
+            if spoken:
+                recording, span = _segment(entry) if segmented else (key, {})
+                if not (audio := recordings.get(recording) if segmented else entry):
+                    raise UserError(f"wav.scp has no audio for {recording}")
+                sound = span | _audio(audio, allow_pipes)
+            utterance = Utterance(
+                id=key,
+                src_lang=source,
+                tgt_lang=target,
+                transcript=tidy(texts(source).get(key)),
+                translation=tidy(texts(target).get(key)),
+                speaker=table("utt2spk").get(key),
+                **sound,
             )
-    return utterances
+        except UserError as error:
+            raise UserError(f"{folder}, utterance {key}: {error}") from None
+        yield utterance
 
 
-def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> None:
-    """Write clips that are audio files, or spans of them, in Kaldi's sorted order."""
-    utterances = list(utterances)
-    segmented = any(utterance.start or utterance.end for utterance in utterances)
-    tables: dict[str, dict[str, str]] = defaultdict(dict, {"wav.scp": {}})
-    recordings: dict[str, str] = {}
-    for utterance in utterances:
-        key = utterance.id
-        recording = recordings.setdefault(utterance.audio, key) if segmented else key
-        tables["wav.scp"][recording] = str(Path(utterance.audio).absolute())
-        if segmented:
-            tables["segments"][key] = f"{recording} {utterance.start} {utterance.end or -1}"
-        tables["utt2spk"][key] = utterance.speaker or key
-        tables["utt2lang"][key] = utterance.src_lang
-        tables["utt2tgt_lang"][key] = utterance.tgt_lang
-        tables[f"text.{utterance.src_lang}"][key] = utterance.transcript
-        tables[f"text.{utterance.tgt_lang}"][key] = utterance.translation
-    for name, rows in tables.items():
-        write_text(folder / name, "".join(f"{key} {rows[key]}".rstrip() + "\n" for key in sorted(rows)))
+def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
+    """Write audio files, spans of them or pairs of texts, in Kaldi's sorted order. Returns their count."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files: dict[str, TextIO] = {}
+    segmented, n_rows, n_spoken = False, 0, 0
+    with ExitStack() as stack:
+
+        def write(name: str, key: str, value: str) -> None:
+            if name not in files:
+                files[name] = stack.enter_context((folder / name).open("w", encoding="utf-8", newline=""))
+            files[name].write(f"{key} {value}".rstrip() + "\n")
+
+        # A recording is named after its first clip. Readers give a recording's clips together.
+        audio = recording = ""
+        for utterance in utterances:
+            key = utterance.id
+            if utterance.audio:
+                is_span = bool(utterance.start or utterance.end)
+                if not is_span or utterance.audio != audio:
+                    audio, recording = utterance.audio, key
+                    write("wav.scp", recording, str(Path(audio).absolute()))
+                write("segments", key, f"{recording} {utterance.start} {utterance.end or -1}")
+                write("utt2spk", key, utterance.speaker or key)
+                segmented, n_spoken = segmented or is_span, n_spoken + 1
+            write("utt2lang", key, utterance.src_lang)
+            write("utt2tgt_lang", key, utterance.tgt_lang)
+            if utterance.src_lang == utterance.tgt_lang:
+                write(f"text.{utterance.src_lang}", key, utterance.translation or utterance.transcript)
+            else:
+                write(f"text.{utterance.src_lang}", key, utterance.transcript)
+                write(f"text.{utterance.tgt_lang}", key, utterance.translation)
+            n_rows += 1
+    if 0 < n_spoken < n_rows:
+        raise UserError(f"{folder} would mix clips with pairs of texts; give each kind a set of its own")
+    if not n_rows:
+        (folder / "wav.scp").touch()
+    if not segmented and files.pop("segments", None):
+        (folder / "segments").unlink()
+    for name in files:
+        # As in Kaldi, by sort, which spills to disk.
+        command = ["sort", "-k1,1", "-t", " ", "-S", "200M", "-T", ".", "-o", name, name]
+        subprocess.run(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, check=True)
+    return n_rows
 
 
-def _read_table(path: Path) -> dict[str, str]:
-    rows: dict[str, str] = {}
-    for number, line in numbered_lines(read_text(path)):
+class _Table:
+    """Values by key. If the file is sorted and the keys are asked for in order, one row is in memory."""
+
+    def __init__(self, path: Path, in_order: bool) -> None:
+        self._rows = _rows(path)
+        self._row = next(self._rows, None)
+        self.has_rows = self._row is not None
+        self._whole = None if in_order and _is_sorted(path) else _whole_table(path)
+
+    def get(self, key: str) -> str:
+        if self._whole is not None:
+            return self._whole.get(key, "")
+        while self._row and self._row[0] < key:
+            self._row = next(self._rows, None)
+        return self._row[1] if self._row and self._row[0] == key else ""
+
+
+def _listing(folder: Path) -> Path:
+    """The table that has a row for each utterance."""
+    if has_audio(folder):
+        return folder / ("segments" if any(_rows(folder / "segments")) else "wav.scp")
+    if not (folder / "utt2lang").is_file():
+        raise UserError(f"{folder} is not a Kaldi data directory: it has no wav.scp")
+    return folder / "utt2lang"
+
+
+def _rows(path: Path) -> Iterator[tuple[str, str]]:
+    for _, line in read_lines(path) if path.exists() else ():
         key, *value = line.split(maxsplit=1)
-        if key in rows:
+        yield key, value[0].strip() if value else ""
+
+
+def _is_sorted(path: Path) -> bool:
+    return all(before[0] < after[0] for before, after in pairwise(_rows(path)))
+
+
+def _whole_table(path: Path) -> dict[str, str]:
+    table: dict[str, str] = {}
+    for (number, _), (key, value) in zip(read_lines(path) if path.exists() else (), _rows(path), strict=True):
+        if key in table:
             raise UserError(f"{path}, line {number}: {key} is listed twice")
-        rows[key] = "".join(value).strip()
-    return rows
+        table[key] = value
+    return table
 
 
 def _segment(entry: str) -> tuple[str, dict[str, Any]]:

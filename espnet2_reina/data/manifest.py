@@ -16,7 +16,7 @@ OPTIONAL_COLUMNS = ("tgt_lang", "transcript", "translation", "speaker", "start",
 def read_manifest(path: Path, src_lang: str | None = None, allow_pipes: bool = False) -> list[Utterance]:
     """Read a TSV or CSV manifest, or a Kaldi data directory. `src_lang` serves clips that name no language."""
     if path.is_dir():
-        utterances = read_data_dir(path, src_lang, allow_pipes)
+        utterances = list(read_data_dir(path, src_lang, allow_pipes))
     else:
         by_id: dict[str, Utterance] = {}
         for line, row in read_table(path, ("id", "audio"), ("src_lang", *OPTIONAL_COLUMNS)):

@@ -1,11 +1,11 @@
 """Indexed shards: records on disk, read by number, so that no process holds a corpus in memory."""
 
-from array import array
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import write_array_header_1_0
 
 from espnet2_reina.errors import UserError
 
@@ -16,12 +16,17 @@ def index_path(path: Path) -> Path:
 
 def write_shard(path: Path, records: Iterable[bytes]) -> int:
     """Write the records back to back, and their offsets beside them. Returns their count."""
-    offsets = array("q", [0])
-    with path.open("wb") as file:
+    header = {"descr": "<i8", "fortran_order": False, "shape": (0,)}
+    count = end = 0
+    with path.open("wb") as file, index_path(path).open("wb") as index:
+        write_array_header_1_0(index, header)  # NumPy leaves room in it for the length to grow
+        index.write(bytes(8))
         for record in records:
-            offsets.append(offsets[-1] + file.write(record))
-    np.save(index_path(path), np.asarray(offsets))
-    return len(offsets) - 1
+            count, end = count + 1, end + file.write(record)
+            index.write(end.to_bytes(8, "little"))
+        index.seek(0)
+        write_array_header_1_0(index, header | {"shape": (count + 1,)})
+    return count
 
 
 class Shard[Record](Sequence[Record]):

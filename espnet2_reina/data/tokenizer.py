@@ -22,6 +22,10 @@ class AbsTokenizer(ABC):
     def prompt(self, src_lang: str, tgt_lang: str) -> tuple[int, ...]:
         """The tokens that start a translation. Raises UserError for a direction that the model cannot do."""
 
+    def text_prompt(self, tgt_lang: str) -> tuple[int, ...]:
+        """The tokens that start the translation of a text, in training."""
+        raise UserError("this decoder cannot translate text; leave mt out of tasks")
+
     @abstractmethod
     def encode(self, text: str) -> list[int]: ...
 

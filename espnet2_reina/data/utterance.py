@@ -11,7 +11,7 @@ from espnet2_reina.errors import UserError, located
 @dataclass(frozen=True)
 class Utterance:
     id: str
-    audio: str  # a path, or a shell command if `piped`
+    audio: str  # a path, or a shell command if `piped`; empty for a pair of texts
     src_lang: str
     tgt_lang: str = "en"
     transcript: str = ""
@@ -31,7 +31,20 @@ class Utterance:
     def direction(self) -> str:
         return f"{self.src_lang}-{self.tgt_lang}"
 
+    @property
+    def tasks(self) -> list[str]:
+        """What a model can learn from it: speech recognition, text translation, speech translation."""
+        translated = self.translation and self.tgt_lang != self.src_lang
+        fields = {
+            "asr": (self.audio, self.transcript),
+            "mt": (self.transcript, translated),
+            "st": (self.audio, translated),
+        }
+        return [task for task, needed in fields.items() if all(needed)]
+
     def read(self) -> Audio:
+        if not self.audio:
+            raise UserError(f"{self.id} has no audio")
         with located(f"{self.id} ({self.audio})"):
             return read_audio(self._source(), self.start, self.end, self.channel)
 

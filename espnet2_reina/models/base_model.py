@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder
+from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder, causal_layout
 
 CPU_BATCH_FRAMES = 1500
 GPU_BATCH_FRAMES = 24000
@@ -71,9 +71,7 @@ class BaseModel(nn.Module):
         encoding = self.encoder(waveforms)
         rows = [torch.tensor([*prompt, *label[:-1]]) for prompt, label in zip(prompts, labels, strict=True)]
         tokens = pad_sequence(rows, batch_first=True).to(self.device)
-        positions = torch.arange(tokens.shape[1], device=self.device)
-        causal = (positions[:, None] >= positions)[None]
-        states, attention = self.decoder(tokens, positions[None], causal, self.decoder.start(encoding))
+        states, attention = self.decoder(tokens, *causal_layout(tokens), self.decoder.start(encoding))
 
         spans = [slice(len(prompt) - 1, len(row)) for prompt, row in zip(prompts, rows, strict=True)]
         log_probs = self.log_probs(torch.cat([states[row, span] for row, span in enumerate(spans)]))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from espnet2_reina.data.tokenizer import AbsTokenizer
@@ -14,10 +15,15 @@ class Encoding:
     states: Tensor  # [B, T, D]
     key_bias: Tensor  # [B, T], added to a frame's attention score; -inf on the batch's padding
     audio_frames: list[int]  # how many leading frames hold audio
+    is_text: bool = False
+
+    def rows(self, rows: list[int]) -> "Encoding":
+        return Encoding(self.states[rows], self.key_bias[rows], [self.audio_frames[row] for row in rows], self.is_text)
 
 
 class AbsSpeechEncoder(nn.Module, ABC):
     frames_per_second: int
+    unpadded = False  # True if it was trained without Whisper's padding, so that no profile's applies
 
     @abstractmethod
     def n_frames(self, seconds: float) -> int:
@@ -26,6 +32,12 @@ class AbsSpeechEncoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, waveforms: Sequence[Tensor]) -> Encoding:
         """Encode 16 kHz waveforms of any lengths. No result depends on the rest of the batch."""
+
+
+class AbsTextEncoder(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, embedded: Tensor, real: Tensor) -> Encoding:
+        """Encode the decoder's own embeddings [B, N, D] of a source text. `real` [B, N] is False on padding."""
 
 
 class AbsDecoderCache(ABC):
@@ -39,6 +51,7 @@ class AbsDecoderCache(ABC):
 class AbsTextDecoder(nn.Module, ABC):
     tokenizer: AbsTokenizer
     width: int
+    embed_tokens: nn.Module  # which a text encoder shares
 
     @abstractmethod
     def start(self, encoding: Encoding) -> AbsDecoderCache: ...
@@ -55,6 +68,16 @@ class AbsTextDecoder(nn.Module, ABC):
 
     @abstractmethod
     def logits(self, states: Tensor) -> Tensor: ...
+
+    def training_states(self, tokens: Tensor, encoding: Encoding) -> Tensor:
+        """The last layer's states [B, N, D] along whole sequences [B, N]."""
+        return self(tokens, *causal_layout(tokens), self.start(encoding))[0]
+
+
+def causal_layout(tokens: Tensor) -> tuple[Tensor, Tensor]:
+    """A decoder's `positions` and `visible` for plain sequences, in which a token sees those before it."""
+    positions = torch.arange(tokens.shape[1], device=tokens.device)
+    return positions[None], (positions[:, None] >= positions)[None]
 
 
 class AbsPolicyNetwork(nn.Module, ABC):

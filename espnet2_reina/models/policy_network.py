@@ -5,8 +5,8 @@ from typing import Literal
 from torch import Tensor, nn
 from typeguard import typechecked
 
-from espnet2_reina.errors import UserError
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
+from espnet2_reina.models.layers import check_shape
 
 
 class TransformerPolicy(AbsPolicyNetwork):
@@ -22,8 +22,7 @@ class TransformerPolicy(AbsPolicyNetwork):
         output: Literal["logit", "sigmoid"] = "logit",
     ) -> None:
         super().__init__()
-        if min(width, layers, heads) < 1 or width % heads:
-            raise UserError("width, layers and heads must be positive, and heads must divide width")
+        check_shape(width, layers, heads, dropout)
         # Whisper's states have a few dimensions that are far larger than the rest.
         self.input_norm = nn.LayerNorm(input_size)
         self.input_dropout = nn.Dropout(input_dropout)

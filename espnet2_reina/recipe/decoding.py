@@ -5,8 +5,10 @@ from pathlib import Path
 
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.files import write_text
+from espnet2_reina.models.checkpoint import POLICY_WEIGHTS
 from espnet2_reina.models.passes import PassShard
-from espnet2_reina.recipe.plan import CALIBRATIONS, POLICY_WEIGHTS, TEACHER_FORCED, Plan
+from espnet2_reina.recipe.example import trace_example
+from espnet2_reina.recipe.plan import CALIBRATIONS, EXAMPLE, TEACHER_FORCED, Plan
 from espnet2_reina.scoring.teacher_forced import replay_curve, wrong_percent_at
 from espnet2_reina.streaming.calibration import Scorer, calibrate, trace_clips
 from espnet2_reina.streaming.evaluation import decode, operating_points
@@ -40,22 +42,27 @@ def decode_set(plan: Plan, name: str, folder: Path) -> None:
         curves = {rule: replay_curve(rule_traces) for rule, rule_traces in traces.items()}
         wrong = {rule: [wrong_percent_at(c, lag) for lag in plan.config.latencies] for rule, c in curves.items()}
         table = {"clips": n_clips, "lags": plan.config.latencies, "wrong_percent": wrong}
+        if plan.base_stages:
+            table["along"] = "reference" if plan.uses_references(name) else "first model's offline output"
         write_text(folder / TEACHER_FORCED, json.dumps(table))
+    if example := trace_example(plan, name, translator, folder):
+        write_text(folder / EXAMPLE, json.dumps(example))
 
 
 def pack(plan: Plan, folder: Path) -> None:
     description = PackedModel(
+        format_version=1 if plan.checkpoint.is_whisper and not plan.base_stages else 2,
         # A folder's path would tell the model's users about this machine.
         base_model=Path(plan.model).name if Path(plan.model).is_dir() else plan.model,
         profile=plan.config.profile,
-        components=plan.components,
+        components=plan.components.on(plan.checkpoint),
         calibrations=_calibrations(plan),
     )
     description.save(folder, plan.checkpoint, plan.policy().folder / POLICY_WEIGHTS)
 
 
 def _trained(plan: Plan) -> StreamingTranslator:
-    return plan.translator(plan.policy().folder / POLICY_WEIGHTS)
+    return plan.translator(plan.checkpoint, plan.policy().folder / POLICY_WEIGHTS)
 
 
 def _calibrations(plan: Plan) -> list[Calibration]:

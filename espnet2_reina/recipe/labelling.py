@@ -1,64 +1,90 @@
-"""Stage 3: the base model's own offline translations become the labels, so a policy needs no references."""
+"""Stage 3: choosing the clips and their labels. With the model's own translations, no references are needed."""
 
 import json
 import logging
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from espnet2_reina.data.dump import Clip, ClipShard
 from espnet2_reina.data.labels import FAULTS, describe_counts, label_fault
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import write_text
+from espnet2_reina.files import replacing, write_text
+from espnet2_reina.recipe.jobs import Share, run_jobs
+from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
 from espnet2_reina.recipe.plan import LABEL_COUNTS, Plan
-from espnet2_reina.streaming.sweep import translate_offline
 
 logger = logging.getLogger(__name__)
 
+CHOSEN = "chosen.npy"
+TRANSCRIPT_ONLY = "with a transcript alone"
+
 
 def label_set(plan: Plan, name: str, folder: Path) -> None:
-    """Dev and test sets are labelled too: calibration and the teacher-forced measure follow the offline output."""
+    """Dev and test sets are labelled too: calibration and the teacher-forced measure follow the labels."""
     dumped = ClipShard(plan.dump(name).folder)
-    clips = _choose(plan, name, dumped)
-    if name in plan.config.train_sets and plan.config.labels == "reference":
-        labels: Iterator[str] = (clip.translation for clip in clips)
-    else:
-        labels = translate_offline(plan.base_translator.engine(), clips, f"labelling {name}")
-    counts = Counter({"not chosen": len(dumped) - len(clips), "kept": 0} | dict.fromkeys(FAULTS, 0))
-
-    with (folder / "dropped.jsonl").open("w", encoding="utf-8") as dropped:
-
-        def usable() -> Iterator[Clip]:
-            for clip, label in zip(clips, labels, strict=True):
-                fault = label_fault(label, clip.src_lang, clip.tgt_lang)
-                counts[fault or "kept"] += 1
-                if fault:
-                    print(
-                        json.dumps({"id": clip.id, "fault": fault, "label": label}, ensure_ascii=False),
-                        file=dropped,
-                    )
-                else:
-                    yield replace(clip, translation=label)
-
-        kept = ClipShard.write(folder, usable())
+    with replacing(folder / CHOSEN) as partial:
+        np.save(partial, _choose(plan, name, dumped))
+    n_parts = count_parts(len(dumped))
+    run_jobs(
+        plan, "labelling.label_parts", name, folder=folder, n_parts=n_parts, uses_model=not plan.uses_references(name)
+    )
+    found = join_parts(folder, n_parts, "dropped.jsonl")
+    (folder / CHOSEN).unlink()
+    counts = {"not chosen": len(dumped) - found.total(), "kept": 0} | dict.fromkeys(FAULTS, 0) | found
     summary = describe_counts(counts)
-    if not kept:
+    if not len(ClipShard(folder)):
         raise UserError(f"{name} has no usable label ({summary}); check its audio, its languages and train_seconds")
     write_text(folder / LABEL_COUNTS, json.dumps(counts))
     logger.info("%s: %s", name, summary)
 
 
-def _choose(plan: Plan, name: str, dumped: ClipShard) -> list[Clip]:
-    """The clips within the limits. Where a limit binds, the same random ones in every run."""
-    seconds = np.array([clip.seconds for clip in dumped])
+def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
+    dumped, chosen = ClipShard(plan.dump(name).folder), np.load(folder / CHOSEN, mmap_mode="r")
+    engine = None if plan.uses_references(name) else plan.translator(plan.origin).engine()
+    # Such a clip can still teach a base to recognise speech.
+    keeps_transcripts = engine is None and bool(plan.base_stages) and name in plan.train_sets
+    for number, first in enumerate(range(0, len(dumped), CLIPS_PER_PART)):
+        if not is_due(folder, number, share):
+            continue
+        clips = [dumped[first + index] for index in np.flatnonzero(chosen[first : first + CLIPS_PER_PART])]
+        labels: Iterable[str] = (clip.translation for clip in clips)
+        if engine is not None:
+            from espnet2_reina.streaming.sweep import translate_offline  # references need no torch
+
+            labels = translate_offline(engine, clips, f"labelling {name}")
+        report = Report()
+        write_part(folder, number, _usable(zip(clips, labels, strict=True), keeps_transcripts, report), report)
+
+
+def _usable(labelled: Iterable[tuple[Clip, str]], keeps_transcripts: bool, report: Report) -> Iterator[Clip]:
+    for clip, label in labelled:
+        if keeps_transcripts and clip.tasks == ["asr"]:
+            report.counts[TRANSCRIPT_ONLY] += 1
+            yield replace(clip, translation="")
+        elif fault := label_fault(label, clip.src_lang, clip.tgt_lang):
+            report.counts[fault] += 1
+            report.notes.append(json.dumps({"id": clip.id, "fault": fault, "label": label}, ensure_ascii=False))
+        else:
+            report.counts["kept"] += 1
+            yield replace(clip, translation=label)
+
+
+def _choose(plan: Plan, name: str, dumped: ClipShard) -> NDArray[np.bool_]:
+    """Whether each clip is within the limits. Where a limit binds, the same random ones are in every run."""
+    shortest, longest = plan.config.train_seconds
+    if name in plan.train_sets and plan.seconds_per_train_set is None:
+        return np.fromiter((shortest <= clip.seconds <= longest for clip in dumped), bool, len(dumped))
     order = np.random.default_rng(0).permutation(len(dumped))
     if name in plan.held_out_sets:
         order = order[: plan.config.teacher_forced_clips]
     else:
-        shortest, longest = plan.config.train_seconds
+        seconds = np.fromiter((clip.seconds for clip in dumped), float, len(dumped))
         order = order[(shortest <= seconds[order]) & (seconds[order] <= longest)]
-        order = order[seconds[order].cumsum() <= (plan.seconds_per_train_set or np.inf)]
-    return [dumped[index] for index in np.sort(order)]
+        order = order[seconds[order].cumsum() <= plan.seconds_per_train_set]
+    chosen = np.zeros(len(dumped), bool)
+    chosen[order] = True
+    return chosen

@@ -1,18 +1,18 @@
 """Where each step of a recipe writes, and all that it depends on. No torch, so finished stages are skipped fast."""
 
+import json
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from espnet2_reina.config import read_yaml
 from espnet2_reina.data.dump import ClipShard
-from espnet2_reina.data.kaldi import read_data_dir
-from espnet2_reina.data.utterance import Utterance
-from espnet2_reina.errors import UserError
-from espnet2_reina.files import file_digest
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
-from espnet2_reina.recipe.config import RecipeConfig, RunOptions
-from espnet2_reina.recipe.step import Step, file_state, fingerprint
+from espnet2_reina.data.kaldi import has_audio, read_data_dir
+from espnet2_reina.errors import UserError, located
+from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
+from espnet2_reina.recipe.config import TRAINING_STAGES, RecipeConfig, RunOptions
+from espnet2_reina.recipe.fingerprints import digest, file_state, fingerprint
+from espnet2_reina.recipe.step import Step
 from espnet2_reina.streaming.settings import profile_settings
 
 if TYPE_CHECKING:
@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from espnet2_reina.streaming.translator import StreamingTranslator
 
 DATA, DOWNLOADS, DUMP, EXP = map(Path, ("data", "downloads", "dump", "exp"))
-POLICY_WEIGHTS = "policy.safetensors"
 CALIBRATIONS = "calibrations.yaml"
 LABEL_COUNTS = "counts.json"
 TEACHER_FORCED = "teacher_forced.json"
+EXAMPLE = "example.json"
+# Past this, looking at each audio file of a data directory would take too long to do before every stage.
+LARGE_TABLES_BYTES = 32 << 20
 
 
 class Plan:
@@ -31,75 +33,141 @@ class Plan:
 
     def __init__(self, options: RunOptions) -> None:
         self.options = options
-        self.config = RecipeConfig.read(options.config)
-        self.training_config = read_yaml(self.config.policy_config)
-        self.model = options.model or self.config.model
-        self.settings = profile_settings(self.config.profile)
-        self.held_out_sets = list(dict.fromkeys([self.config.dev_set, *self.config.test_sets]))
-        self.sets = [*self.config.train_sets, *self.held_out_sets]
-        if len(set(self.sets)) < len(self.sets):
-            raise UserError(f"{options.config}: a training set cannot also be a dev or test set")
+        config = RecipeConfig.read(options.config)
+        with located(options.config):
+            self.config = config = config.variant(options.tag) if options.tag else config
+            self.held_out_sets = list(dict.fromkeys([config.dev_set, *config.test_sets]))
+            self.train_sets = list(config.train_sets | config.policy_sets)
+            if {*self.train_sets} & {*self.held_out_sets}:
+                raise UserError("a training set cannot also be a dev or test set")
+        self.sets = [*self.train_sets, *self.held_out_sets]
+        self.training_configs = config.training_configs()
+        self.base_stages = [stage for stage in self.training_configs if stage < 3]
+        self.model = options.model or config.model
+        self.settings = profile_settings(config.profile)
         self._suffix = f"_{options.tag}" if options.tag else ""
         self._dumps: dict[str, Step] = {}
 
+    @cached_property
+    def variants(self) -> dict[str, "Plan"]:
+        plans = {tag: Plan(self.options.model_copy(update={"tag": tag})) for tag in self.config.variants}
+        for plan in plans.values():
+            plan._dumps = self._dumps
+        return plans
+
     def checks(self) -> Step:
-        inputs = [self.config.model_dump(), self.training_config, self._base, self.options.ngpu]
-        return Step(1, EXP / ".checked", inputs)
+        inputs = [self.config.model_dump(), self.training_configs, self._outputs_of(self.origin), self.options.ngpu]
+        return Step(1, EXP / f".checked{self._suffix}", [*inputs, self.options.gpu_cmd])
 
     def data(self) -> Step:
         source = self.options.data
         files = {str(path.absolute()): file_state(path) for path in (source.rglob("*") if source else ())}
         return Step(1, DATA, [self.config.corpus, self.config.corpus_conf, files, Path.cwd()])
 
-    def utterances(self, name: str) -> list[Utterance]:
+    def data_dir(self, name: str) -> Path:
         if not (DATA / name).is_dir():
             raise UserError(f"{DATA / name} is missing; run from --stage 1, or correct the set's name in the config")
-        return read_data_dir(DATA / name, allow_pipes=self.options.allow_pipes)
+        return DATA / name
+
+    def is_spoken(self, name: str) -> bool:
+        return has_audio(self.data_dir(name))
 
     def dump(self, name: str) -> Step:
         """It follows the data directory's content, so that a user's edits count."""
         if name not in self._dumps:
-            rows = fingerprint([(vars(u), file_state(Path(u.audio))) for u in self.utterances(name)])
+            tables = sorted(path for path in self.data_dir(name).iterdir() if path.is_file())
+            if sum(path.stat().st_size for path in tables) > LARGE_TABLES_BYTES:
+                rows = fingerprint({path.name: digest(path) for path in tables})
+            else:
+                utterances = read_data_dir(DATA / name, allow_pipes=self.options.allow_pipes)
+                rows = fingerprint([(vars(u), file_state(Path(u.audio))) for u in utterances])
             self._dumps[name] = Step(2, DUMP / "raw" / name, [rows, name in self.held_out_sets])
         return self._dumps[name]
 
+    def uses_references(self, name: str) -> bool:
+        """Else the model labels the set. A base that is yet to be trained cannot label even the dev set."""
+        return self.config.labels == "reference" and (name in self.train_sets or bool(self.base_stages))
+
     def labels(self, name: str) -> Step:
+        """Pairs of texts are used as they were dumped."""
+        if not self.is_spoken(name):
+            return self.dump(name)
         config = self.config
         choice: list[Any] = [config.teacher_forced_clips]
-        if name in config.train_sets:
+        if name in self.train_sets:
             choice = [config.labels, config.train_seconds, self.seconds_per_train_set]
+        if self.base_stages and self.uses_references(name):
+            return Step(3, DUMP / "labels" / name, [self._rows(name), choice]).keyed()
         search = (self.settings.beam, self.settings.patience)
-        inputs = [self._audio(name), self._base, search, choice]
-        return Step(3, DUMP / "labels" / name, inputs).keyed()
+        return Step(
+            3, DUMP / "labels" / name, [self._rows(name), self._outputs_of(self.origin), search, choice]
+        ).keyed()
+
+    def label_counts(self, name: str) -> dict[str, int]:
+        return json.loads((self.labels(name).require().folder / LABEL_COUNTS).read_bytes())
+
+    def tokens(self) -> Step | None:
+        """None if the tokenizer is Whisper's, or nothing is trained that could change it."""
+        if not self.base_stages or (self.config.tokenizer == "own" and self.origin.is_whisper):
+            return None
+        kind = [self.config.tokenizer, self.config.vocabulary_size, self._files(self.origin)]
+        return Step(4, DATA / "tokens", [kind, self._mix(), self.transcribes]).keyed()
+
+    def base_training(self, stage: int) -> Step:
+        tokens = self.tokens()
+        data = [self._mix(), self.labels(self.config.dev_set).require().key, tokens and tokens.require().key]
+        start = [self._files(self.start_of(stage)), self.settings.padding]
+        inputs = [start, data, self.training_configs[stage], self.options.seed]
+        return Step(4 + stage, EXP / TRAINING_STAGES[stage], inputs).keyed()
+
+    def start_of(self, stage: int) -> Checkpoint:
+        """The base that a training stage starts from: that of the stage before it."""
+        earlier = [before for before in self.base_stages if before < stage]
+        return (
+            Checkpoint(str(self.base_training(earlier[-1]).require().folder / BASE_FOLDER)) if earlier else self.origin
+        )
+
+    @cached_property
+    def policy_sets(self) -> dict[str, float]:
+        """By default, the training sets that have translated speech."""
+        asked = self.config.policy_sets or self.config.train_sets
+        usable = {
+            name: ratio for name, ratio in asked.items() if self.is_spoken(name) and self.label_counts(name)["kept"]
+        }
+        if not usable or (self.config.policy_sets and usable != asked):
+            raise UserError(f"a policy needs translated speech, and {', '.join(asked.keys() - usable)} has none")
+        return usable
 
     def passes(self, name: str) -> Step:
         """Random cuts for a training set; a cut at every chunk for the others."""
-        cuts = [self.config.cuts_per_clip, self.options.seed] if name in self.config.train_sets else self.settings.chunk
-        return Step(7, DUMP / "passes" / name, [self.labels(name).require().key, cuts]).keyed()
+        cuts = [self.config.cuts_per_clip, self.options.seed] if name in self.train_sets else self.settings.chunk
+        trained = [self._outputs_of(self.checkpoint)] if self.base_stages else []
+        return Step(7, DUMP / "passes" / name, [self.labels(name).require().key, cuts, *trained]).keyed()
 
     def is_cached(self, name: str) -> bool:
-        seconds = sum(clip.seconds for clip in ClipShard(self.labels(name).require().folder))
-        return seconds <= 3600 * self.config.cache_up_to_hours
+        totals = accumulate(clip.seconds for clip in ClipShard(self.labels(name).require().folder))
+        return all(seconds <= 3600 * self.config.cache_up_to_hours for seconds in totals)
 
     def policy(self) -> Step:
         corpora = [
             ((self.passes if self.is_cached(name) else self.labels)(name).key, ratio)
-            for name, ratio in self.config.train_sets.items()
+            for name, ratio in self.policy_sets.items()
         ]
-        inputs = [corpora, self.passes(self.config.dev_set).key, self.training_config, self.options.seed]
+        inputs = [corpora, self.passes(self.config.dev_set).key, self.training_configs[3], self.options.seed]
         return Step(7, EXP / "policy", inputs).keyed()
 
     def calibration(self) -> Step:
         policy = self.policy().require()
-        inputs = [policy.key, file_digest(policy.folder / POLICY_WEIGHTS), self.config.policies]
+        inputs = [policy.key, digest(policy.folder / POLICY_WEIGHTS), self.config.policies]
         return Step(8, EXP / "calibration", inputs).keyed()
 
     def decode(self, name: str) -> Step:
-        inputs = [self._calibrated(), self._audio(name), self.labels(name).key, self.config.latencies]
+        inputs = [self._calibrated(), self._rows(name), self.labels(name).key, self.config.latencies]
         return Step(9, EXP / f"decode{self._suffix}" / name, inputs)
 
     def results(self) -> Step:
-        inputs = [(name, self.decode(name).require().key) for name in self.config.test_sets]
+        inputs: list[Any] = [(name, self.decode(name).require().key) for name in self.config.test_sets]
+        inputs += [(tag, variant.results().key) for tag, variant in self.variants.items()]
         return Step(10, EXP / f"results{self._suffix}", inputs)
 
     def packed_model(self) -> Step:
@@ -108,39 +176,54 @@ class Plan:
     @property
     def seconds_per_train_set(self) -> float | None:
         hours = self.options.max_hours
-        return None if hours is None else 3600 * hours / len(self.config.train_sets)
+        return None if hours is None else 3600 * hours / sum(map(self.is_spoken, self.train_sets))
+
+    @property
+    def transcribes(self) -> bool:
+        return any("asr" in (self.training_configs[stage].get("tasks") or ["asr"]) for stage in self.base_stages)
 
     @cached_property
-    def checkpoint(self) -> WhisperCheckpoint:
-        return WhisperCheckpoint(self.model)
+    def origin(self) -> Checkpoint:
+        """The model that the recipe starts from."""
+        return Checkpoint(self.model)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The base that the policy sits on."""
+        return self.start_of(3)
 
     @cached_property
     def components(self) -> "Components":
         from espnet2_reina.models.builder import Components
 
-        return Components.pick(self.training_config)
+        return Components.pick(self.training_configs[3])
 
     @cached_property
     def base_translator(self) -> "StreamingTranslator":
-        return self.translator(None)
+        return self.translator(self.checkpoint)
 
-    def translator(self, policy_weights: Path | None) -> "StreamingTranslator":
+    def translator(self, checkpoint: Checkpoint, policy_weights: Path | None = None) -> "StreamingTranslator":
         from espnet2_reina.streaming.translator import StreamingTranslator, find_device
 
         device = find_device("cuda" if self.options.ngpu else "cpu")
         return StreamingTranslator.assemble(
-            self.model, self.checkpoint, self.components, self.config.profile, device, policy_weights
+            checkpoint.name, checkpoint, self.components, self.config.profile, device, policy_weights
         )
 
-    @cached_property
-    def _base(self) -> object:
-        """All that decides the frozen model's outputs."""
-        parts = [self.training_config.get(key) for key in ("encoder", "encoder_conf", "decoder", "decoder_conf")]
-        return [[file_digest(path) for path in self.checkpoint.files], parts, self.settings.padding]
+    def _outputs_of(self, checkpoint: Checkpoint) -> object:
+        """All that decides a frozen model's outputs."""
+        parts = [self.training_configs[3].get(key) for key in ("encoder", "encoder_conf", "decoder", "decoder_conf")]
+        return [self._files(checkpoint), parts, self.settings.padding]
 
-    def _audio(self, name: str) -> str:
-        return file_digest(self.dump(name).require().folder / ClipShard.file_name)
+    def _files(self, checkpoint: Checkpoint) -> list[str]:
+        return [digest(path) for path in checkpoint.files]
+
+    def _mix(self) -> object:
+        return [(self.labels(name).require().key, ratio) for name, ratio in self.config.train_sets.items()]
+
+    def _rows(self, name: str) -> str:
+        return digest(self.dump(name).require().folder / ClipShard.file_name)
 
     def _calibrated(self) -> object:
         calibration = self.calibration().require()
-        return [calibration.key, file_digest(calibration.folder / CALIBRATIONS)]
+        return [calibration.key, digest(calibration.folder / CALIBRATIONS)]

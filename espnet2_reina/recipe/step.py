@@ -1,9 +1,7 @@
 """A unit of a recipe's work: a folder that is done only while its inputs stay the same."""
 
-import hashlib
 import json
 import logging
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,19 +12,11 @@ from filelock import FileLock
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import write_text
+from espnet2_reina.recipe.fingerprints import fingerprint
 
 logger = logging.getLogger(__name__)
 
 STAMP = ".done"
-
-
-def fingerprint(inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:12]
-
-
-def file_state(path: Path) -> tuple[int, int] | None:
-    """Size and time, for audio that is too much to hash on every run."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 @dataclass(frozen=True)
@@ -53,13 +43,15 @@ class Step:
             raise UserError(f"{self.folder} is missing or out of date; run from --stage {self.stage}")
         return self
 
-    def run(self, build: Callable[[Path], object]) -> None:
+    def run(self, build: Callable[[Path], object], resumes: bool = False) -> None:
         """Unless done, build in a hidden folder and then move it into place."""
 
         def build_aside(folder: Path) -> list[str]:
-            partial, previous = (folder.with_name(f".{folder.name}.{state}") for state in ("partial", "previous"))
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
+            partial, previous = (folder.with_name(f".{folder.name}.{s}") for s in (f"partial_{self.key}", "previous"))
+            for abandoned in folder.parent.glob(f".{folder.name}.partial*"):
+                if abandoned != partial or not resumes:
+                    shutil.rmtree(abandoned)
+            partial.mkdir(exist_ok=True)
             build(partial)
             made = sorted(path.name for path in partial.iterdir())
             if folder.exists():
@@ -73,6 +65,10 @@ class Step:
             return made
 
         self._run(build_aside)
+
+    def run_in_parts(self, build: Callable[[Path], object]) -> None:
+        """Like `run`, but `build` finds what a killed attempt with the same inputs has left."""
+        self.run(build, resumes=True)
 
     def run_in_place(self, build: Callable[[Path], list[str]]) -> None:
         """For work that resumes, or guards its own files. `build` returns the names that must stay there."""

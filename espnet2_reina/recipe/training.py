@@ -1,62 +1,73 @@
-"""Stage 7: cache the frozen model's passes, and train the policy on them."""
+"""Stages 5 to 7: running the training command, which resumes if it was killed."""
 
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import safetensors.torch
-import torch
+import yaml
 
-from espnet2_reina.data.dump import ClipShard
-from espnet2_reina.data.truncation import chunk_cuts, random_cuts
-from espnet2_reina.errors import UserError
-from espnet2_reina.files import replacing
-from espnet2_reina.models.passes import PassShard, stream_passes
+from espnet2_reina.files import write_text
+from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.progress import progress
-from espnet2_reina.recipe.plan import POLICY_WEIGHTS, Plan
+from espnet2_reina.recipe.jobs import failure, runs_here, submit
+from espnet2_reina.recipe.plan import Plan
 
 
-def cache_passes(plan: Plan, name: str, folder: Path) -> None:
-    cuts = partial(chunk_cuts, chunk=plan.settings.chunk)
-    if name in plan.config.train_sets:
-        cuts = partial(random_cuts, n_cuts=plan.config.cuts_per_clip, rng=np.random.default_rng(plan.options.seed))
-    clips = ClipShard(plan.labels(name).folder)
-    PassShard.write(folder, stream_passes(plan.base_translator.base, clips, cuts, f"frozen passes of {name}"))
+def train_base(plan: Plan, stage: int, folder: Path) -> list[str]:
+    dev, tokens = plan.config.dev_set, plan.tokens()
+    data = {
+        "train_data_path_and_name_and_type": [[str(plan.labels(n).folder), n, "clips"] for n in plan.config.train_sets],
+        "valid_data_path_and_name_and_type": [[str(plan.labels(dev).folder), dev, "clips"]],
+        "mixing_ratios": plan.config.train_sets,
+        "tokens": tokens and str(tokens.folder),
+    }
+    _train(plan, stage, data, folder)
+    return [BASE_FOLDER]
 
 
 def train_policy(plan: Plan, folder: Path) -> list[str]:
-    """Run the training command, which resumes if it was killed, and export its best weights."""
-    folder.mkdir(exist_ok=True)
-    dev = plan.config.dev_set
-    arguments = [
-        ("config", plan.config.policy_config),
-        ("output_dir", folder),
-        ("base_model", plan.model),
-        ("encoder_conf", f"padding={plan.settings.padding}"),
-        ("seed", plan.options.seed),
-        ("ngpu", plan.options.ngpu),
-        ("multiprocessing_distributed", plan.options.ngpu > 1),
-        ("resume", True),
-        ("valid_data_path_and_name_and_type", f"{plan.passes(dev).folder},{dev},passes"),
-        ("mixing_ratios", dict(plan.config.train_sets)),
-    ]
-    for name in plan.config.train_sets:
-        step, kind = (plan.passes(name), "passes") if plan.is_cached(name) else (plan.labels(name), "clips")
-        arguments.append(("train_data_path_and_name_and_type", f"{step.folder},{name},{kind}"))
-    command = [sys.executable, "-m", "espnet2_reina.bin.reina_train", *(f"--{k}={v}" for k, v in arguments)]
-    _run_logged(command, folder / "train.log", plan.training_config.get("max_epoch"))
+    def corpus(name: str) -> list[str]:
+        if name == plan.config.dev_set or plan.is_cached(name):
+            return [str(plan.passes(name).folder), name, "passes"]
+        return [str(plan.labels(name).folder), name, "clips"]
 
-    weights = torch.load(folder / "valid.loss.ave.pth", map_location="cpu", weights_only=True)
-    with replacing(folder / POLICY_WEIGHTS) as path:
-        path.write_bytes(safetensors.torch.save({key.removeprefix("network."): w for key, w in weights.items()}))
+    data = {
+        "train_data_path_and_name_and_type": list(map(corpus, plan.policy_sets)),
+        "valid_data_path_and_name_and_type": [corpus(plan.config.dev_set)],
+        "mixing_ratios": plan.policy_sets,
+    }
+    _train(plan, 3, data, folder)
     return [POLICY_WEIGHTS]
+
+
+def stage_config(plan: Plan, stage: int, start: Checkpoint, trained: dict[str, Any]) -> dict[str, Any]:
+    """The stage's config on the base that it starts from, of which `trained` is the description."""
+    config = plan.training_configs[stage]
+    encoder_conf = config.get("encoder_conf") or {}
+    if "none" not in (encoder_conf.get("padding"), trained.get("encoder_conf", {}).get("padding")):
+        config = config | {"encoder_conf": encoder_conf | {"padding": plan.settings.padding}}
+    return config | {"training_stage": stage, "base_model": start.name}
+
+
+def _train(plan: Plan, stage: int, data: dict[str, Any], folder: Path) -> None:
+    options, start = plan.options, plan.start_of(stage)
+    config = stage_config(plan, stage, start, start.config.get("components", {})) | data
+    config |= {"output_dir": str(folder), "seed": options.seed, "resume": True}
+    # A copy, so that an edit cannot reach a job that waits in a queue.
+    write_text(folder / "train.yaml", yaml.safe_dump(config, sort_keys=False))
+    command = [sys.executable, "-m", "espnet2_reina.bin.reina_train", f"--config={folder / 'train.yaml'}"]
+    command += [f"--ngpu={options.ngpu}", f"--multiprocessing_distributed={options.ngpu > 1 or options.num_nodes > 1}"]
+    if options.num_nodes > 1:
+        command += ["--dist_launcher=slurm", f"--dist_backend={'nccl' if options.ngpu else 'gloo'}"]
+    if runs_here(plan):
+        _run_logged(command, folder / "train.log", config.get("max_epoch"))
+    else:
+        submit(plan, command, folder / "train.log", options.ngpu, nodes=options.num_nodes)
 
 
 def _run_logged(command: list[str], log_path: Path, epochs: int | None) -> None:
     """The trainer's long log goes to a file, and its epochs to a progress bar."""
-    last_line = ""
     with (
         log_path.open("a", buffering=1, encoding="utf-8") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as trainer,
@@ -64,7 +75,6 @@ def _run_logged(command: list[str], log_path: Path, epochs: int | None) -> None:
     ):
         for line in trainer.stdout or ():
             log.write(line)
-            last_line = line.strip() or last_line
             bar.update("epoch results" in line)
     if trainer.returncode:
-        raise UserError(f"training failed; see {log_path}, which ends: {last_line}")
+        raise failure("training", log_path)

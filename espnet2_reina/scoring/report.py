@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from espnet2_reina.files import replacing, write_text
-from espnet2_reina.scoring.plot import plot_curves
+from espnet2_reina.scoring.plot import plot_curves, plot_example
 
 
 def write_report(folder: Path, test_sets: dict[str, dict[str, Any]], run: dict[str, str] | None = None) -> str:
@@ -18,6 +18,10 @@ def write_report(folder: Path, test_sets: dict[str, dict[str, Any]], run: dict[s
     lines += ["![Quality against latency](curves.png)", ""]
     for name, scores in test_sets.items():
         lines += _section(name, scores)
+        if example := scores.get("example"):
+            with replacing(folder / f"example_{name}.png") as partial:
+                plot_example(example, partial)
+            lines += ["### One sentence", "", f"![The policy's score against time](example_{name}.png)", ""]
     markdown = "\n".join(lines)
     with replacing(folder / "curves.png") as partial:
         plot_curves(test_sets, partial)
@@ -63,7 +67,12 @@ def _section(name: str, scores: dict[str, Any]) -> list[str]:
     ]
     if scores["notes"]:
         lines += [*(f"- Note: {_plain(note)}." for note in scores["notes"]), ""]
-    return lines + _nose(scores["NoSE"], own) + _teacher_forced(scores.get("teacher_forced"))
+    return (
+        lines
+        + _nose(scores["NoSE"], own)
+        + _tagged(scores.get("tagged"))
+        + _teacher_forced(scores.get("teacher_forced"))
+    )
 
 
 def _nose(by_latency: dict[str, Any], own: str) -> list[str]:
@@ -79,14 +88,40 @@ def _nose(by_latency: dict[str, Any], own: str) -> list[str]:
     return [f"### {own}NoSE", "", *_table(["Over", "Bounds (s)", "Policy", f"{own}NoSE"], rows)]
 
 
+def _tagged(table: dict[str, Any] | None) -> list[str]:
+    if table is None:
+        return []
+    latencies = sorted({row["latency"] for run in table["runs"].values() for row in run["points"]})
+
+    def cells(run: dict[str, Any]) -> list[str]:
+        rows = {row["latency"]: row for row in run["points"] if row["AL"] is not None}
+        return [f"{rows[s]['BLEU']:.1f} at {rows[s]['AL'] / 1000:.2f}" if s in rows else "-" for s in latencies]
+
+    bounds = "NoSE is over AL from {:.3f} to {:.3f} s.".format(*table["bounds"]) if table["bounds"] else ""
+    return [
+        "### Tagged runs",
+        "",
+        f"The reina policy's BLEU at its AL in seconds, for each latency asked for. {bounds}".strip(),
+        "",
+        *_table(
+            ["Run", "NoSE", "Offline BLEU", *(f"{latency:g} s" for latency in latencies)],
+            (
+                [_plain(tag), _number(run["NoSE"], 3), _number(run["offline_BLEU"], 1), *cells(run)]
+                for tag, run in table["runs"].items()
+            ),
+        ),
+    ]
+
+
 def _teacher_forced(table: dict[str, Any] | None) -> list[str]:
     if table is None:
         return []
+    along = table.get("along", "offline output")
     return [
         "### Wrong tokens, teacher-forced",
         "",
-        "The percentage of the offline output's tokens that are written while the model prefers another one, at",
-        f"equal token-level AL. Lower is better. On the {table['clips']} clips whose offline output is a usable label.",
+        f"The percentage of the {along}'s tokens that are written while the model prefers another one, at",
+        f"equal token-level AL. Lower is better. On the {table['clips']} clips whose {along} is a usable label.",
         "",
         *_table(
             ["Rule", *(f"{lag:g} s" for lag in table["lags"])],

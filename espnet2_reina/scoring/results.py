@@ -54,6 +54,19 @@ def score_folder(folder: Path) -> dict[str, Any]:
     }
 
 
+def compare_runs(runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The trained policy of each run, from its `score_folder`. NoSE has common bounds, over each run's offline BLEU."""
+    points = {tag: [row for row in scores["points"] if row["policy"] == "reina"] for tag, scores in runs.items()}
+    by_run = {tag: curves(rows, "AL", "BLEU").get("reina") for tag, rows in points.items()}
+    bounds = common_bounds(filter(None, by_run.values()))
+    compared = {}
+    for tag, curve in by_run.items():
+        offline = runs[tag]["offline"]["BLEU"]
+        value = nose(curve, offline, *bounds) if curve and bounds and offline else None
+        compared[tag] = {"offline_BLEU": offline, "NoSE": value, "points": points[tag]}
+    return {"bounds": bounds, "runs": compared}
+
+
 def curves(rows: list[dict[str, Any]], latency: str, quality: str) -> dict[str, Curve]:
     """Each policy's points, with latency in seconds."""
     by_policy: dict[str, list[tuple[float, float]]] = {}

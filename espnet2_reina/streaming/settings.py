@@ -15,14 +15,14 @@ class SearchSettings(Config):
     chunk: float = Field(ge=0.02, le=30)  # seconds
     beam: int = Field(ge=1, le=32)
     patience: int = Field(ge=1)
-    padding: Literal["condensed", "full"]
+    padding: Literal["condensed", "full", "none"]
 
     def __str__(self) -> str:
-        return f"{self.chunk:g} s chunks, beam {self.beam}, {self.padding} padding"
+        return f"{self.chunk:g} s chunks, beam {self.beam}, {'no' if self.padding == 'none' else self.padding} padding"
 
-    def adjusted(self, chunk: float | None = None, beam: int | None = None) -> "SearchSettings":
-        changes = {name: value for name, value in {"chunk": chunk, "beam": beam}.items() if value is not None}
-        return self.parse(self.model_dump() | changes)
+    def adjusted(self, **changes: object) -> "SearchSettings":
+        """None keeps a setting."""
+        return self.parse(self.model_dump() | {name: value for name, value in changes.items() if value is not None})
 
 
 PROFILES = {

@@ -13,10 +13,10 @@ from espnet2_reina.data.languages import language_code
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.builder import Components
+from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
-from espnet2_reina.models.whisper_checkpoint import WhisperCheckpoint
-from espnet2_reina.streaming import packed
 from espnet2_reina.streaming.engine import Engine, Track
+from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies import policy_class
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
@@ -70,21 +70,22 @@ class StreamingTranslator:
             torch.set_num_threads(threads)
         place = find_device(device)
         name, folder = os.fspath(model), Path(model)
-        if (folder / packed.DESCRIPTION).is_file():
-            description = packed.PackedModel.open(folder)
+        if (folder / PACKED_DESCRIPTION).is_file():
+            description = PackedModel.open(folder)
             translator = cls.assemble(
                 name,
-                WhisperCheckpoint(str(folder / packed.BASE_FOLDER)),
+                Checkpoint(name),
                 description.components,
                 profile or description.profile,
                 place,
-                folder / packed.POLICY_WEIGHTS,
+                folder / POLICY_WEIGHTS,
             )
             translator.calibrations = description.calibrations
         else:
-            checkpoint = WhisperCheckpoint(name)
+            checkpoint = Checkpoint(name)
             translator = cls.assemble(name, checkpoint, Components(), profile or "live", place)
-            translator._use_whisper_thresholds(checkpoint.config["encoder_layers"])
+            if checkpoint.is_whisper:
+                translator._use_whisper_thresholds(checkpoint.config["encoder_layers"])
         translator.base.to(PRECISIONS[precision])
         return translator
 
@@ -92,13 +93,15 @@ class StreamingTranslator:
     def assemble(
         cls,
         name: str,
-        checkpoint: WhisperCheckpoint,
+        checkpoint: Checkpoint,
         components: Components,
         profile: str,
         device: torch.device,
         policy_weights: Path | None = None,
     ) -> "StreamingTranslator":
-        base = components.with_padding(profile_settings(profile).padding).build_base(checkpoint).to(device)
+        base = (
+            components.on(checkpoint).with_padding(profile_settings(profile).padding).build_base(checkpoint).to(device)
+        )
         network = None
         if policy_weights is not None:
             network = components.build_policy_network(base).eval().requires_grad_(False).to(device)
@@ -129,7 +132,8 @@ class StreamingTranslator:
         return Stream(engine, prompt, track)
 
     def engine(self, chunk: float | None = None, beam: int | None = None) -> Engine:
-        return Engine(self.base, profile_settings(self.profile).adjusted(chunk, beam))
+        padding = "none" if self.base.encoder.unpadded else None
+        return Engine(self.base, profile_settings(self.profile).adjusted(chunk=chunk, beam=beam, padding=padding))
 
     def default_policy(self) -> str:
         if self.network is not None:

@@ -1,4 +1,4 @@
-"""The ESPnet task that trains a policy."""
+"""The ESPnet task that trains a base model and its policy."""
 
 from contextlib import redirect_stderr
 from io import StringIO

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import batched
 
 import numpy as np
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
+from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from espnet2_reina.data.mixing import draw_epoch
-from espnet2_reina.tasks.samples import CachedPasses, LabelledClips, Sample, collate
+from espnet2_reina.tasks.samples import Corpus, Sample, collate
 
-type Corpus = CachedPasses | LabelledClips
-type Draw = tuple[int, int, int]  # a corpus, a sample of it, and the seed of that sample's cut
+type Draw = NDArray[np.int64]  # a corpus, a sample of it, and the seed of that sample's cut
 
 
 @dataclass
@@ -20,7 +19,7 @@ class Mixture(Dataset[Sample]):
     corpora: Sequence[Corpus]
 
     def __getitem__(self, draw: Draw) -> Sample:
-        corpus, index, seed = draw
+        corpus, index, seed = draw.tolist()
         return self.corpora[corpus].sample(index, np.random.default_rng(seed))
 
 
@@ -47,10 +46,10 @@ class MixingIterFactory(AbsIterFactory):
         else:
             rng = np.random.default_rng([self.seed, epoch, self.rank])
             rows = draw_epoch(sizes, self.ratios, self.n_batches * self.batch_size, rng, self.rank, self.world_size)
-        draws = np.column_stack([rows, rng.integers(2**63, size=len(rows))]).tolist()
+        draws = np.column_stack([rows, rng.integers(2**63, size=len(rows))])
         return DataLoader(
             Mixture(self.corpora),
-            batch_sampler=[list(batch) for batch in batched(draws, self.batch_size)],
+            batch_sampler=np.split(draws, range(self.batch_size, len(draws), self.batch_size)),
             collate_fn=collate,
             num_workers=self.num_workers,
         )

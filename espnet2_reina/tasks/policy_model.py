@@ -1,19 +1,24 @@
 """Training stage 3 as ESPnet's trainer sees it: a policy that learns on a frozen base."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 from espnet2.torch_utils.device_funcs import force_gatherable
-from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence, unpad_sequence
+from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.models.base_model import BaseModel
+from espnet2_reina.models.checkpoint import POLICY_WEIGHTS
+from espnet2_reina.models.export import save_weights
 from espnet2_reina.models.interfaces import AbsPolicyLoss, AbsPolicyNetwork
 from espnet2_reina.models.passes import Example, cut_passes
+from espnet2_reina.tasks.samples import unpadded_rows
+from espnet2_reina.tasks.trainer import ExportingModel
 
 
-class PolicyModel(AbsESPnetModel):
+class PolicyModel(ExportingModel):
     def __init__(self, base: BaseModel, network: AbsPolicyNetwork, loss: AbsPolicyLoss) -> None:
         super().__init__()
         self.base = base.eval().requires_grad_(False)
@@ -31,10 +36,7 @@ class PolicyModel(AbsESPnetModel):
 
     def forward(self, **batch: Any) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """A batch holds cached passes (`states`, `gain`), audio to run the base on (`waveform`, ...), or both."""
-
-        def rows(key: str) -> list[Tensor]:
-            return unpad_sequence(batch[key], batch[f"{key}_lengths"].cpu(), batch_first=True) if key in batch else []
-
+        rows = partial(unpadded_rows, batch)
         examples = [
             Example(waveform, prompt.tolist(), label.tolist(), cuts.tolist())
             for waveform, prompt, label, cuts in zip(*map(rows, ("waveform", "prompt", "label", "cuts")), strict=True)
@@ -48,9 +50,8 @@ class PolicyModel(AbsESPnetModel):
         stats = {name: value.detach() for name, value in ({"loss": loss} | terms).items()}
         return force_gatherable((loss, stats, len(gains)), loss.device)
 
-    def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
-        """Nothing is normalised by corpus statistics."""
-        return {}
+    def export(self, folder: Path) -> None:
+        save_weights(folder / POLICY_WEIGHTS, self.network)
 
 
 def _drop_base(module: PolicyModel, state: dict[str, Tensor], prefix: str, metadata: object) -> None:

@@ -1,5 +1,6 @@
-"""Training samples, from cached passes or from audio, and their batches."""
+"""Training samples, from cached passes, audio or text, and their batches."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,41 +11,104 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.data.dump import ClipShard
+from espnet2_reina.data.shards import Shard
 from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.truncation import random_cuts
+from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.errors import UserError
 from espnet2_reina.models.passes import PassShard, make_example
+
+TASKS = ("asr", "mt", "st")
+NO_TARGET = -100
+# Stage 3 draws again in place of a clip that has only a transcript.
+MAX_DRAWS = 1000
 
 type Sample = tuple[str, dict[str, Tensor]]
 
 
-class CachedPasses:
-    """The data type `passes`: a small corpus, whose frozen passes were computed beforehand."""
-
-    def __init__(self, folder: Path) -> None:
-        self.shard = PassShard(folder)
+class Corpus(ABC):
+    shard: Shard
 
     def __len__(self) -> int:
         return len(self.shard)
+
+    @abstractmethod
+    def sample(self, index: int, rng: np.random.Generator) -> Sample: ...
+
+    def check(self) -> None:
+        """Refuse now what would otherwise fail in a loader's worker."""
+        if not len(self):
+            raise UserError("the folder holds no samples")
+        if not any(len(tensor) for tensor in self.sample(0, np.random.default_rng(0))[1].values()):
+            raise UserError(
+                "none of `tasks` can learn from it: asr needs audio and a transcript, mt a transcript "
+                "and a translation, and st audio and a translation"
+            )
+
+
+class CachedPasses(Corpus):
+    """Stage 3's data type `passes`: a small corpus, whose frozen passes were computed beforehand."""
+
+    def __init__(self, folder: Path) -> None:
+        self.shard = PassShard(folder)
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
         cut = self.shard[index]
         return f"{int(cut.clip)}@{int(cut.heard_samples)}", {"states": cut.states, "gain": cut.gain}
 
 
-class LabelledClips:
-    """The data type `clips`: a large corpus, cut anew whenever it is drawn."""
+class LabelledClips(Corpus):
+    """Stage 3's data type `clips`: a large corpus, cut anew whenever it is drawn."""
 
     def __init__(self, folder: Path, tokenizer: AbsTokenizer) -> None:
         self.shard = ClipShard(folder)
         self.tokenizer = tokenizer
 
-    def __len__(self) -> int:
-        return len(self.shard)
-
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
-        clip = self.shard[index]
+        draws = (self.shard[rng.integers(len(self)) if again else index] for again in range(MAX_DRAWS))
+        if (clip := next((clip for clip in draws if clip.audio and clip.translation), None)) is None:
+            raise UserError(f"a policy needs translated speech, and {self.shard.folder} has hardly any")
         example = make_example(self.tokenizer, clip, lambda n_samples: random_cuts(n_samples, 1, rng))
         return clip.id, {name: torch.as_tensor(value) for name, value in vars(example).items()}
+
+
+class TaskRows(Corpus):
+    """The data type `clips` in stages 1 and 2. A row serves every task that it has the fields for."""
+
+    def __init__(self, folder: Path, tokenizer: AbsTokenizer, tasks: Sequence[str], cut_share: float) -> None:
+        self.shard = ClipShard(folder)
+        self.tokenizer = tokenizer
+        self.tasks = tasks
+        self.cut_share = cut_share
+
+    def sample(self, index: int, rng: np.random.Generator) -> Sample:
+        row = self.shard[index]
+        tasks = [task for task in row.tasks if task in self.tasks]
+        waveform = row.read().for_model() if {"asr", "st"} & {*tasks} else np.zeros(0, np.float32)
+        if rng.random() < self.cut_share:
+            # The targets stay whole, so the model learns what the start of a clip says about the rest.
+            waveform = waveform[: random_cuts(len(waveform), 1, rng)[0]]
+        source = self.tokenizer.label(row.transcript, ()) if "mt" in tasks else []
+        sequences = {task: self._sequence(row, task) if task in tasks else [] for task in TASKS}
+        return row.id, {
+            "waveform": torch.from_numpy(waveform),
+            "source": torch.tensor(source, dtype=torch.long),
+            **{task: torch.tensor(pairs, dtype=torch.long).view(-1, 2) for task, pairs in sequences.items()},
+        }
+
+    def _sequence(self, row: Utterance, task: str) -> list[tuple[int, int]]:
+        """Each input of the decoder, with the token to predict from it."""
+        language, text = (row.src_lang, row.transcript) if task == "asr" else (row.tgt_lang, row.translation)
+        prompt = self.tokenizer.text_prompt(language) if task == "mt" else self.tokenizer.prompt(row.src_lang, language)
+        label = self.tokenizer.label(text, prompt)
+        return list(zip([*prompt, *label[:-1]], [NO_TARGET] * (len(prompt) - 1) + label, strict=True))
+
+
+def unpadded_rows(batch: dict[str, Any], key: str) -> list[Tensor]:
+    """The samples' tensors that `collate` padded."""
+    if key not in batch:
+        return []
+    return [row[:length] for row, length in zip(batch[key], batch[f"{key}_lengths"].tolist(), strict=True)]
 
 
 def collate(samples: Sequence[Sample]) -> tuple[list[str], dict[str, Any]]:

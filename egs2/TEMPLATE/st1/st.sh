@@ -7,14 +7,14 @@ set -euo pipefail
 stage=1                  # the first stage to run
 stop_stage=11            # the last stage to run
 config=                  # in place of conf/recipe.yaml
-model=                   # another Whisper checkpoint: a hub name or a folder
+model=                   # the model to start from: a hub name or a folder
 data=                    # a folder with the corpus, in place of the download
-tag=                     # keeps this variant in exp/results_<tag> and exp/model_<tag>
+tag=                     # writes exp/results_<tag> and exp/model_<tag>; may name one of the recipe's variants
 seed=0                   # for the cuts and the training
 max_hours=               # train on at most this much audio
-ngpu=0                   # GPUs to train on; decoding uses one
-num_nodes=1              # only 1 is supported
-nj=2                     # clips decoded side by side in stage 2
+ngpu=0                   # GPUs of each node to train on; other jobs use one
+num_nodes=1              # nodes to train on; above 1, choose Slurm in cmd.sh
+nj=2                     # jobs side by side in stages 2 and 3
 allow_pipes=false        # true runs the shell commands in a wav.scp
 # End of options
 
@@ -39,6 +39,7 @@ reina_stage=("${python}" -m espnet2_reina.bin.reina_stage)
 for name in "${option_names[@]}"; do
     reina_stage+=("--${name}=${!name}")
 done
+reina_stage+=("--cpu_cmd=${cpu_cmd}" "--gpu_cmd=${gpu_cmd}")
 "${reina_stage[@]}" 0
 
 titles=(
@@ -57,7 +58,7 @@ titles=(
 for number in "${!titles[@]}"; do
     if [ "${stage}" -le "${number}" ] && [ "${number}" -le "${stop_stage}" ]; then
         echo "[${SECONDS} s] Stage ${number}: ${titles[number]}" >&2
-        "${stage_cmd[@]}" "exp/log/stage${number}.log" "${reina_stage[@]}" "${number}"
+        utils/run_local.sh "exp/log/stage${number}.log" "${reina_stage[@]}" "${number}"
     fi
 done
 echo "[${SECONDS} s] Finished in ${recipe}" >&2

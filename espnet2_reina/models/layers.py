@@ -1,10 +1,22 @@
-"""The layers that Whisper's encoder and decoder share. Attribute names follow the checkpoint's keys."""
+"""The layers that encoders and decoders share. Attribute names follow the keys of Whisper's checkpoints."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from espnet2_reina.errors import UserError
 
 FEW_ROWS = 32
+
+
+def check_shape(width: int, layers: int, heads: int, dropout: float) -> None:
+    if min(width, layers, heads) < 1 or width % heads:
+        raise UserError("width, layers and heads must be positive, and heads must divide width")
+    if not 0 <= dropout < 1:
+        raise UserError("dropout must be at least 0 and below 1")
 
 
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -61,8 +73,11 @@ class Attention(nn.Module):
 class Layer(nn.Module):
     """Self-attention and a feed-forward block, each after its layer norm."""
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    recompute = False  # True trades time for memory: the backward pass computes the activations again
+
+    def __init__(self, width: int, heads: int, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout
         self.self_attn = Attention(width, heads)
         self.self_attn_layer_norm = nn.LayerNorm(width)
         self.fc1 = Linear(width, hidden)
@@ -70,4 +85,12 @@ class Layer(nn.Module):
         self.final_layer_norm = nn.LayerNorm(width)
 
     def feed_forward(self, states: Tensor) -> Tensor:
-        return states + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(states))))
+        return self.add(states, self.fc2(functional.gelu(self.fc1(self.final_layer_norm(states)))))
+
+    def add(self, states: Tensor, update: Tensor) -> Tensor:
+        return states + (functional.dropout(update, self.dropout) if self.training else update)
+
+    def run(self, compute: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        if self.recompute and self.training:
+            return checkpoint(compute, *inputs, use_reentrant=False)
+        return compute(*inputs)

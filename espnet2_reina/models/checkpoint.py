@@ -1,0 +1,124 @@
+"""A base model on disk: Whisper in Hugging Face's format, or REINAStream in the same shape.
+
+Only JSON, YAML, SentencePiece and safetensors files are read, so no code runs.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from espnet2_reina.data.tagged_tokenizer import PIECES_FILE, TAGS_FILE
+from espnet2_reina.errors import UserError
+from espnet2_reina.files import read_text
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+CONFIG_FILE = "config.json"
+SETTINGS_FILES = {
+    "whisper": [CONFIG_FILE, "generation_config.json", "tokenizer.json"],
+    "reinastream": [CONFIG_FILE, PIECES_FILE, TAGS_FILE],
+}
+WEIGHTS_FILE = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
+# Only training needs these weights, so they are not among a checkpoint's `files`.
+TEXT_ENCODER_FILE = "text_encoder.safetensors"
+PACKED_DESCRIPTION = "model.yaml"
+BASE_FOLDER = "base"
+POLICY_WEIGHTS = "policy.safetensors"
+
+type Weights = dict[str, "Tensor"]
+
+
+class Checkpoint:
+    def __init__(self, name: str, tokens: Path | None = None) -> None:
+        """Find a checkpoint by folder or hub name, downloading it if need be.
+
+        `tokens` is a tokenizer's folder, for training that starts a decoder or adds a language to one.
+        """
+        self.name = name
+        self.folder = Path(name) if Path(name).is_dir() else _from_hub(name)
+        if (self.folder / PACKED_DESCRIPTION).is_file():
+            self.folder /= BASE_FOLDER
+        if missing := _missing_files(self.folder):
+            raise UserError(f"{name} is not a Whisper checkpoint or a packed model: it lacks {', '.join(missing)}")
+        self.config = _read_json(self.folder / CONFIG_FILE)
+        if self.config.get("model_type") not in SETTINGS_FILES:
+            raise UserError(f"{name} is not a Whisper model")
+        self.is_whisper = self.config["model_type"] == "whisper"
+        self.generation = _read_json(self.folder / "generation_config.json") if self.is_whisper else {}
+        if self.generation.get("is_multilingual") is False:
+            raise UserError(f"{name} knows only English; choose a multilingual Whisper checkpoint")
+        self.tokens = tokens or (None if self.is_whisper else self.folder)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in _needed_files(self.folder)]
+
+    def copy_to(self, folder: Path, weights: bool = True) -> None:
+        folder.mkdir(exist_ok=True)
+        for path in self.files:
+            if weights or path.name in SETTINGS_FILES[self.config["model_type"]]:
+                shutil.copyfile(path, folder / path.name)
+
+    def load_into(
+        self,
+        module: "nn.Module",
+        prefix: str,
+        adapt: Callable[[Weights], Mapping[str, "Tensor"]] = dict,
+        file_name: str | None = None,
+    ) -> None:
+        """Give the module the weights under `prefix`, and stop if any is missing, left over or of another shape."""
+        weights: Weights = {}
+        paths = [self.folder / file_name] if file_name else [p for p in self.files if p.suffix == ".safetensors"]
+        try:
+            for path in paths:
+                with safe_open(path, "pt") as file:
+                    keys = [key for key in file.offset_keys() if key.startswith(prefix)]
+                    weights |= {key.removeprefix(prefix): file.get_tensor(key).float() for key in keys}
+            module.load_state_dict(adapt(weights), assign=True)
+        except (SafetensorError, RuntimeError, KeyError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise UserError(f"the weights of {self.name} are damaged or do not fit its config: {cause}") from None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from None
+
+
+def _needed_files(folder: Path) -> list[str]:
+    kind = _read_json(folder / CONFIG_FILE).get("model_type", "") if (folder / CONFIG_FILE).is_file() else ""
+    settings = SETTINGS_FILES.get(kind, SETTINGS_FILES["whisper"])
+    if not (folder / SHARD_INDEX).is_file():
+        return [*settings, WEIGHTS_FILE]
+    shards = {Path(name).name for name in _read_json(folder / SHARD_INDEX)["weight_map"].values()}
+    return [*settings, SHARD_INDEX, *sorted(shards)]
+
+
+def _missing_files(folder: Path) -> list[str]:
+    return [name for name in _needed_files(folder) if not (folder / name).is_file()]
+
+
+def _from_hub(name: str) -> Path:
+    import huggingface_hub as hub
+
+    try:
+        # A model on disk starts without asking the network.
+        cached = hub.try_to_load_from_cache(name, CONFIG_FILE)
+        if isinstance(cached, str) and not _missing_files(Path(cached).parent):
+            return Path(cached).parent
+        settings = [file for files in SETTINGS_FILES.values() for file in files]
+        patterns = [*settings, WEIGHTS_FILE, SHARD_INDEX, "model-*.safetensors"]
+        return Path(hub.snapshot_download(name, allow_patterns=patterns))
+    except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
+        raise UserError(
+            f"the model {name!r} is not a folder, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}); check the name and the network"
+        ) from None

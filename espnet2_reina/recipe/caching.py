@@ -1,0 +1,19 @@
+"""The frozen base's passes over a set: for stage 7 to train on, and for stages 8 and 9 to replay."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from espnet2_reina.data.dump import ClipShard
+from espnet2_reina.data.truncation import chunk_cuts, random_cuts
+from espnet2_reina.models.passes import PassShard, stream_passes
+from espnet2_reina.recipe.plan import Plan
+
+
+def cache_passes(plan: Plan, name: str, folder: Path) -> None:
+    cuts = partial(chunk_cuts, chunk=plan.settings.chunk)
+    if name in plan.train_sets:
+        cuts = partial(random_cuts, n_cuts=plan.config.cuts_per_clip, rng=np.random.default_rng(plan.options.seed))
+    clips = [clip for clip in ClipShard(plan.labels(name).folder) if clip.translation]
+    PassShard.write(folder, stream_passes(plan.base_translator.base, clips, cuts, f"frozen passes of {name}"))
