@@ -1,16 +1,36 @@
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pooch
 import pytest
 import torch
+import yaml
 
 from espnet2_reina import StreamingTranslator
 from espnet2_reina.bin.reina import main
 from espnet2_reina.corpora.asterisk import Asterisk
+from espnet2_reina.data.tagged_tokenizer import Tags, train_pieces, write_tokenizer
+from espnet2_reina.models.checkpoint import Checkpoint
 
 TINY = "openai/whisper-tiny"
 PROMPTS = ["fr-agent-pass", "es-conf-invalid", "fr-vm-starmain", "es-vm-toenternumber"]
+REINASTREAM = {
+    "encoder_conf": {"padding": "none", "position_code": "time2vec"},
+    "decoder": "tagged",
+    "decoder_conf": {"width": 16, "layers": 2, "heads": 2},
+    "text_encoder": "t5",
+    "text_encoder_conf": {"layers": 1, "heads": 2},
+}
+
+
+def edit(path, **changes):
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes, sort_keys=False))
+
+
+def written(log):
+    return re.findall(r"^wrote (?!exp/\.checked)(.*)", log, re.MULTILINE)
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +67,30 @@ def tiny_with_policy(tiny):
     torch.manual_seed(0)
     network = TransformerPolicy(tiny.base.decoder.width, width=16).eval()
     return StreamingTranslator(TINY, tiny.base, "live", network, tiny.calibrations)
+
+
+@pytest.fixture(scope="session")
+def micro_whisper(tmp_path_factory):
+    """A Whisper checkpoint with random weights, small enough to train in a test."""
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+    folder = tmp_path_factory.mktemp("micro_whisper")
+    sides = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
+    shape = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sides.items()}
+    torch.manual_seed(0)
+    WhisperForConditionalGeneration(WhisperConfig(d_model=16, **shape)).save_pretrained(folder)
+    shutil.copyfile(Checkpoint(TINY).folder / "tokenizer.json", folder / "tokenizer.json")
+    (folder / "generation_config.json").write_text("{}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tokens(tmp_path_factory, clips):
+    """A tokenizer's folder for the directions of `clips`."""
+    folder = tmp_path_factory.mktemp("tokens")
+    pieces = train_pieces([text for clip in clips for text in (clip.transcript, clip.translation)], 400)
+    write_tokenizer(folder, pieces, Tags().extended(["en", "es", "fr"], ["es-en", "es-es", "fr-en", "fr-fr"]))
+    return folder
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Every stage on a few utterances, in a laid-out copy whose path has a space. The tests build on one run."""
 
+import filecmp
 import json
 import os
 import shutil
@@ -10,17 +11,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import yaml
-from conftest import TINY
+from conftest import TINY, edit, written
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.recipe.layout import lay_out
 
 CHECKOUT = Path(__file__).parents[1]
-
-
-def edit(path, **changes):
-    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes))
 
 
 def command(recipe, *options):
@@ -32,10 +28,6 @@ def run(recipe, *options, status=0):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done.stderr
-
-
-def written(log):
-    return [line.removeprefix("wrote ") for line in log.splitlines() if line.startswith("wrote ")]
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +82,8 @@ def test_the_packed_model_stands_alone_and_gives_the_recipes_output(recipe, tmp_
         return [(record["prediction"], record["delays"]) for record in map(json.loads, lines)]
 
     assert outputs(tmp_path / "out") == outputs(recipe / "exp/decode/test")
-    edit(model / "model.yaml", format_version=2)
-    with pytest.raises(UserError, match=r"format version 2 .* upgrade"):
+    edit(model / "model.yaml", format_version=99)
+    with pytest.raises(UserError, match=r"format version 99 .* upgrade"):
         StreamingTranslator.from_pretrained(model)
 
 
@@ -109,6 +101,20 @@ def test_a_changed_training_config_trains_beside_the_old_weights(recipe):
     assert [name.split("_")[0] for name in made[:2]] == ["exp/policy", "exp/calibration"]
     assert made[2:] == ["exp/decode_short/test", "exp/results_short", "exp/model_short"]
     assert weights.read_bytes() == before != (recipe / "exp/model_short/policy.safetensors").read_bytes()
+
+
+def test_stage_2_fine_tunes_whisper_and_the_policy_sits_on_the_result(recipe):
+    brief = {"max_epoch": 1, "num_iters_per_epoch": 1, "batch_size": 2}
+    edit(
+        recipe / "conf/recipe.yaml",
+        truncated_config="conf/shared/train_truncated_whisper.yaml",
+        truncated_changes=brief,
+    )
+    made = [name.split("_")[0] for name in written(run(recipe, "--tag", "tuned"))]
+    assert made[:4] == ["exp/truncated", "dump/passes/train", "dump/passes/dev", "exp/policy"]
+    (tuned,) = recipe.glob("exp/truncated_*/base/model.safetensors")
+    assert filecmp.cmp(tuned, recipe / "exp/model_tuned/base/model.safetensors", shallow=False)
+    assert StreamingTranslator.from_pretrained(recipe / "exp/model_tuned", profile="paper").network
 
 
 def test_an_edited_reference_is_dumped_again_and_nothing_is_retrained(recipe):
@@ -142,6 +148,8 @@ def test_preparing_again_keeps_the_users_edits(recipe):
         (["--stage", "two"], {}, "stage"),
         (["--stage", 3, "--stop_stage", 2], {}, "nothing would run"),
         (["--tag", "../x"], {}, "tag"),
+        (["--num_nodes", 2], {}, "cmd_backend=slurm"),
+        ([], {"recipe": {"variants": {"v": {"latencys": [1]}}}}, "variant v: latencys: unknown key"),
         (["--data", "nowhere"], {}, "not a folder"),
         (["--model", "conf"], {}, "not a Whisper checkpoint"),
         ([], {"recipe": {"latencys": [1]}}, "latencys: unknown key"),

@@ -75,7 +75,7 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
     """Write audio files, spans of them or pairs of texts, in Kaldi's sorted order. Returns their count."""
     folder.mkdir(parents=True, exist_ok=True)
     files: dict[str, TextIO] = {}
-    segmented, n_rows, n_spoken = False, 0, 0
+    here, segmented, n_rows, n_spoken = str(Path.cwd()), False, 0, 0
     with ExitStack() as stack:
 
         def write(name: str, key: str, value: str) -> None:
@@ -91,7 +91,8 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
                 is_span = bool(utterance.start or utterance.end)
                 if not is_span or utterance.audio != audio:
                     audio, recording = utterance.audio, key
-                    write("wav.scp", recording, str(Path(audio).absolute()))
+                    # Not pathlib, which interns every file name.
+                    write("wav.scp", recording, os.path.join(here, audio))  # noqa: PTH118
                 write("segments", key, f"{recording} {utterance.start} {utterance.end or -1}")
                 write("utt2spk", key, utterance.speaker or key)
                 segmented, n_spoken = segmented or is_span, n_spoken + 1
@@ -107,7 +108,8 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
         raise UserError(f"{folder} would mix clips with pairs of texts; give each kind a set of its own")
     if not n_rows:
         (folder / "wav.scp").touch()
-    if not segmented and files.pop("segments", None):
+    if n_spoken and not segmented:
+        del files["segments"]
         (folder / "segments").unlink()
     for name in files:
         # As in Kaldi, by sort, which spills to disk.

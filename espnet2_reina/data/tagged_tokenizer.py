@@ -77,7 +77,7 @@ def write_tokenizer(folder: Path, pieces: bytes, tags: Tags) -> None:
 
 def mistral_pieces() -> bytes:
     """Mistral 7B v0.1's, the model that the paper cites."""
-    return distribution("mistral-common").locate_file("mistral_common/data/tokenizer.model.v1").read_bytes()
+    return Path(str(distribution("mistral-common").locate_file("mistral_common/data/tokenizer.model.v1"))).read_bytes()
 
 
 def train_pieces(texts: Iterable[str], vocabulary_size: int) -> bytes:

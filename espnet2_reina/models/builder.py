@@ -49,8 +49,8 @@ class Components(Config):
     decoder: str = "whisper"
     decoder_conf: dict[str, Any] = {}
     # Never written out, since packed models have no text encoder.
-    text_encoder: str | None = Field(None, exclude=True)
-    text_encoder_conf: dict[str, Any] = Field({}, exclude=True)
+    text_encoder: str | None = Field(default=None, exclude=True)
+    text_encoder_conf: dict[str, Any] = Field(default={}, exclude=True)
     policy_network: str = "transformer"
     policy_network_conf: dict[str, Any] = {}
     policy_loss: str = "reina"
@@ -67,7 +67,7 @@ class Components(Config):
 
     def following(self, trained: dict[str, Any]) -> "Components":
         """These components, in a stage that starts from the `base_description` of an earlier one."""
-        update = {}
+        update: dict[str, Any] = {}
         for kind in (choices.name for choices in BASE_CHOICES if trained.get(choices.name)):
             name, options, earlier = getattr(self, kind), getattr(self, f"{kind}_conf"), trained[f"{kind}_conf"]
             if name not in (trained[kind], Components.model_fields[kind].default):

@@ -61,6 +61,8 @@ class DecoderLayer(Layer):
 
 
 class CachedDecoder(AbsTextDecoder):
+    embed_tokens: Table
+
     def __init__(
         self,
         tokenizer: AbsTokenizer,

@@ -45,6 +45,7 @@ class RecipeConfig(Config):
     teacher_forced_clips: PositiveInt = 200
     policies: list[str] = Field(["reina", "edatt"], min_length=1)
     latencies: list[PositiveFloat] = Field(min_length=1)
+    example_latency: PositiveFloat | None = None
 
     variants: dict[Name, dict[str, Any]] = {}
 

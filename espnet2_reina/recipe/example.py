@@ -2,7 +2,6 @@
 
 from itertools import pairwise, takewhile
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
 import torch
@@ -19,14 +18,14 @@ from espnet2_reina.streaming.translator import StreamingTranslator
 
 @torch.inference_mode()
 def trace_example(plan: Plan, name: str, translator: StreamingTranslator, decoded: Path) -> dict[str, Any] | None:
-    """The set's first labelled clip that is longer than a chunk, at the middle one of the recipe's latencies."""
+    """The set's first labelled clip that is longer than a chunk, at one of the recipe's latencies."""
     passes = PassShard(plan.passes(name).folder)
     if "reina" not in plan.config.policies or not len(passes):
         return None
     number = int(passes[0].clip)
     cuts = list(takewhile(lambda cut: int(cut.clip) == number, passes))
     clip = ClipShard(plan.labels(name).folder)[number]
-    point = Point(policy="reina", latency=median_low(plan.config.latencies))
+    point = Point(policy="reina", latency=plan.example_latency)
     streamed = next(i for i in read_log(decoded / point.folder) if i.source[-1] == f"id: {clip.id}")
 
     tokenizer, label = translator.base.tokenizer, cuts[0].label.tolist()[:-1]

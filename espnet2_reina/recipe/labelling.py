@@ -84,7 +84,7 @@ def _choose(plan: Plan, name: str, dumped: ClipShard) -> NDArray[np.bool_]:
     else:
         seconds = np.fromiter((clip.seconds for clip in dumped), float, len(dumped))
         order = order[(shortest <= seconds[order]) & (seconds[order] <= longest)]
-        order = order[seconds[order].cumsum() <= plan.seconds_per_train_set]
+        order = order[seconds[order].cumsum() <= (plan.seconds_per_train_set or 0)]
     chosen = np.zeros(len(dumped), bool)
     chosen[order] = True
     return chosen

@@ -4,6 +4,7 @@ import json
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from espnet2_reina.data.dump import ClipShard
@@ -163,6 +164,7 @@ class Plan:
 
     def decode(self, name: str) -> Step:
         inputs = [self._calibrated(), self._rows(name), self.labels(name).key, self.config.latencies]
+        inputs += filter(None, [self.config.example_latency])
         return Step(9, EXP / f"decode{self._suffix}" / name, inputs)
 
     def results(self) -> Step:
@@ -177,6 +179,12 @@ class Plan:
     def seconds_per_train_set(self) -> float | None:
         hours = self.options.max_hours
         return None if hours is None else 3600 * hours / sum(map(self.is_spoken, self.train_sets))
+
+    @property
+    def example_latency(self) -> float:
+        """The one of the recipe's latencies that is nearest to the wish, or else to their median."""
+        wish = self.config.example_latency or median(self.config.latencies)
+        return min(self.config.latencies, key=lambda latency: abs(latency - wish))
 
     @property
     def transcribes(self) -> bool:

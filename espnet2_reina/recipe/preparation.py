@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 def prepare_data(plan: Plan, data: Path) -> list[str]:
     corpus = corpus_class(plan.config.corpus).parse(plan.config.corpus_conf)
-    made = []
+    made: list[str] = []
     for name, utterances in corpus.prepare(DOWNLOADS, plan.options.data).items():
         partial = data / f".{name}.partial"
         shutil.rmtree(partial, ignore_errors=True)

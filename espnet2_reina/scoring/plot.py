@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from matplotlib.colors import CenteredNorm
+from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
 from espnet2_reina.scoring.results import curves
@@ -37,8 +37,10 @@ def plot_example(example: dict[str, Any], path: Path) -> None:
     axes = figure.subplots()
     # A decision holds from its chunk's end until the next.
     times, rows = [*heard, max(example["seconds"], heard[-1])], [row - 0.5 for row in range(len(words) + 1)]
-    cells = axes.pcolormesh(times, rows, example["scores"], cmap="coolwarm", norm=CenteredNorm(example["threshold"]))
-    figure.colorbar(cells, label=f"q: red is READ, above {example['threshold']:.2f}")
+    threshold, scores = example["threshold"], [score for row in example["scores"] for score in row]
+    norm = TwoSlopeNorm(threshold, min(*scores, threshold - 1e-9), max(*scores, threshold + 1e-9))
+    cells = axes.pcolormesh(times, rows, example["scores"], cmap="coolwarm", norm=norm)
+    figure.colorbar(cells, label=f"q: red is READ, above {threshold:.3g}")
     released = example["released"][: len(words)]
     axes.plot([delay for _, delay in released], range(len(released)), "ko", clip_on=False)
     for row, (word, delay) in enumerate(released):

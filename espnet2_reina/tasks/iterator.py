@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from numpy.typing import NDArray
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import BatchSampler, DataLoader, Dataset
 
 from espnet2_reina.data.mixing import draw_epoch
 from espnet2_reina.tasks.samples import Corpus, Sample, collate
@@ -49,7 +49,7 @@ class MixingIterFactory(AbsIterFactory):
         draws = np.column_stack([rows, rng.integers(2**63, size=len(rows))])
         return DataLoader(
             Mixture(self.corpora),
-            batch_sampler=np.split(draws, range(self.batch_size, len(draws), self.batch_size)),
+            batch_sampler=BatchSampler(draws, self.batch_size, drop_last=False),
             collate_fn=collate,
             num_workers=self.num_workers,
         )

@@ -25,6 +25,7 @@ policy_changes:
 
 policies: [reina, edatt]
 latencies: [0.4, 0.6, 0.8, 1, 1.25, 1.5, 2]
+example_latency: 0.6
 
 variants:                       # tagged runs; `--tag NAME` runs one alone
   no_monotonicity: {policies: [reina], policy_changes: {policy_loss_conf: {monotonicity_weight: 0}}}
