@@ -66,7 +66,7 @@ def tiny_with_policy(tiny):
 
     torch.manual_seed(0)
     network = TransformerPolicy(tiny.base.decoder.width, width=16).eval()
-    return StreamingTranslator(TINY, tiny.base, "live", network, tiny.calibrations)
+    return StreamingTranslator(TINY, tiny.base, "live", {"reina": network, "dig-sst": network}, tiny.calibrations)
 
 
 @pytest.fixture(scope="session")

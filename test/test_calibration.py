@@ -13,9 +13,12 @@ from espnet2_reina.models.passes import stream_passes
 from espnet2_reina.scoring.latency import corpus_latency
 from espnet2_reina.streaming import calibration
 from espnet2_reina.streaming.engine import Track
+from espnet2_reina.streaming.evaluation import bracketing_points
+from espnet2_reina.streaming.packed import PackedModel
+from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.settings import PROFILES
 from espnet2_reina.streaming.sweep import sweep, translate_offline
-from espnet2_reina.streaming.thresholds import Calibration, choose_threshold
+from espnet2_reina.streaming.thresholds import Calibration, choose_threshold, superseded
 
 LIVE = PROFILES["live"]
 
@@ -53,9 +56,57 @@ def test_a_calibrated_threshold_streams_at_its_latency(tiny, clips, monkeypatch)
 
     pooled = ladders[0]
     assert pooled.latencies[0] < 1.5 < 2.5 < pooled.latencies[-1]
+    policy = policy.with_options(pooled.options)
     rows = sweep(engine, clips, lambda _: [Track(policy, threshold) for threshold in pooled.thresholds], "")
     measured = [corpus_latency(instances)["LAAL"] / 1000 for instances in zip(*rows, strict=True)]
     assert measured == pytest.approx(pooled.latencies, abs=0.2)
+
+
+def test_tuning_picks_the_options_that_write_fewest_wrong_tokens(tiny, clips):
+    class Informed(AbsPolicy):
+        tunable = {"sign": (-1, 1, 0)}
+
+        def scores(self, hypotheses):
+            return [self.sign * (cut.top_token != cut.label).float() - cut.heard_samples / 1e5 for cut in hypotheses]
+
+    labelled = [
+        replace(c, translation=t) for c, t in zip(clips, translate_offline(tiny.engine(), clips, ""), strict=True)
+    ]
+    passes = stream_passes(tiny.base, labelled, partial(chunk_cuts, chunk=0.5), "")
+    assert calibration.tune({"p": Informed(tiny.base, None)}, passes, end_token=-1)["p"].options == {"sign": 1}
+
+
+def test_a_new_calibration_takes_over_its_directions_and_leaves_the_rest():
+    old = [ladder(["es-en", "fr-en"], [4, 2]), ladder(["fr-en"], [6, 4]), ladder(["fr-en"], [9, 7], PROFILES["paper"])]
+    choose = partial(choose_threshold, superseded(old, [ladder(["de-en", "fr-en", "it-en"], [1, 0])]), "p")
+    assert [choose(direction, LIVE, 1)[0] for direction in ("fr-en", "es-en")] == [1, 4]
+    assert choose("fr-en", PROFILES["paper"], 1)[0] == 9
+
+
+def test_points_are_added_outside_pinned_bounds():
+    lagging = ladder(["fr-en"], [4, 2]).model_copy(update={"latencies": [1, 5], "average_laggings": [0, 4]})
+    low, high = bracketing_points([lagging], LIVE, {"fr-en": (1, 2), "de-en": (1.5, 3)}, "AL")
+    assert 1.5 < low.latency < 1 + 1 and 1 + 3 < high.latency < 5
+
+
+def test_the_command_calibrates_plain_whisper_on_clips_without_translations(clips, tmp_path, reina):
+    manifest, model = tmp_path / "clips.tsv", tmp_path / "my model"
+    manifest.write_text("id\taudio\tsrc_lang\n" + "".join(f"{c.id}\t{c.audio}\t{c.src_lang}\n" for c in clips[:2]))
+    printed = reina(
+        "calibrate", manifest, "--model", TINY, "--policy", "wait-k", "--latency", "2,60", "--output", model
+    )
+    (row,) = printed.out.splitlines()[1:]
+    assert "reaches only" in printed.err
+    translator = StreamingTranslator.from_pretrained(model)
+    track = translator.track("wait-k", "fr-en", LIVE, 2, None)
+    assert row.split("\t") == ["wait-k", "es-en,fr-en", "2", f"{track.threshold:g}"]
+    assert track.policy.unit_seconds == translator.calibrations[0].options["unit_seconds"]
+    assert translator.stream("fr").finish() == []  # the thresholds that came with Whisper are still there
+
+    with pytest.raises(SystemExit, match="is in use"):
+        reina("calibrate", manifest, "--model", TINY, "--output", model)
+    reina("calibrate", manifest, "--model", model, "--policy", "local-agreement", "--output", model)
+    assert [found.policy for found in PackedModel.open(model).calibrations[:2]] == ["local-agreement", "wait-k"]
 
 
 FORMAT_1 = """

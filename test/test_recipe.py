@@ -41,6 +41,7 @@ def finished(tmp_path_factory, downloads, asterisk_sets):
         train_seconds=[2, 4],
         cuts_per_clip=2,
         latencies=[1, 2],
+        policies=["reina", "edatt"],
     )
     edit(recipe / "conf/shared/train_policy_small.yaml", max_epoch=2, num_iters_per_epoch=3, batch_size=4)
 
@@ -110,11 +111,13 @@ def test_stage_2_fine_tunes_whisper_and_the_policy_sits_on_the_result(recipe):
         truncated_config="conf/shared/train_truncated_whisper.yaml",
         truncated_changes=brief,
     )
-    made = [name.split("_")[0] for name in written(run(recipe, "--tag", "tuned"))]
+    made = [name.split("_")[0] for name in written(run(recipe, "--tag", "tuned", "--policies", "reina,dig-sst"))]
     assert made[:4] == ["exp/truncated", "dump/passes/train", "dump/passes/dev", "exp/policy"]
+    assert made[4] == "exp/dig-sst"
     (tuned,) = recipe.glob("exp/truncated_*/base/model.safetensors")
     assert filecmp.cmp(tuned, recipe / "exp/model_tuned/base/model.safetensors", shallow=False)
-    assert StreamingTranslator.from_pretrained(recipe / "exp/model_tuned", profile="paper").network
+    reina, dig_sst = StreamingTranslator.from_pretrained(recipe / "exp/model_tuned", profile="paper").networks.values()
+    assert not reina.head.weight.equal(dig_sst.head.weight)
 
 
 def test_an_edited_reference_is_dumped_again_and_nothing_is_retrained(recipe):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.export import export_base
 from espnet2_reina.models.interfaces import causal_layout
+from espnet2_reina.streaming.engine import Word, joined
 
 CONF = Path(__file__).parents[1] / "conf"
 seeded = settings(max_examples=25, deadline=None, derandomize=True)
@@ -113,7 +115,13 @@ def test_any_text_survives_either_tokenizer_and_stays_text(mistral, tokens, word
     for tokenizer in map(TaggedTokenizer, (mistral, tokens)):
         encoded = tokenizer.encode(" ".join(words))
         assert tokenizer.decode(encoded).split() == words
-        assert sum(token in tokenizer.word_starts for token in encoded) == len(words)
+        # However the search parts the tokens at the starts of words, the pieces make up the text.
+        starts = [n for n, token in enumerate(encoded) if token in tokenizer.word_starts]
+        released = [tokenizer.words(encoded[first:last], encoded[:first]) for first, last in pairwise([*starts, None])]
+        if "東京" not in words:
+            assert released == [[(" ", word)] for word in words]
+        assert [unit for units in released for _, unit in units] == " ".join(words).replace("東", "東 ").split()
+        assert joined(Word(unit, 0, space) for units in released for space, unit in units) == " " + " ".join(words)
         assert not {*encoded} & {*tokenizer.banned, tokenizer.end}
 
 
@@ -176,12 +184,15 @@ components:
   policy_network_conf: {width: 4, layers: 1, heads: 2}
   policy_loss: reina
   policy_loss_conf: {}
+networks: [reina]
 calibrations:
 - policy: reina
   directions: [en-de]
   settings: {chunk: 0.25, beam: 3, patience: 3, padding: none}
   latencies: [2.0]
   thresholds: [0.0]
+  average_laggings: [1.5]
+  options: {}
 """
 
 

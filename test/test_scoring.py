@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import random
 import subprocess
 import sys
 
@@ -10,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from espnet2_reina import UserError
+from espnet2_reina.scoring.conventions import Conventions
 from espnet2_reina.scoring.instances import Instance, read_log, write_folder
 from espnet2_reina.scoring.latency import utterance_latency
 from espnet2_reina.scoring.nose import common_bounds, nose
-from espnet2_reina.scoring.report import write_report
-from espnet2_reina.scoring.results import DECODED, Decoded, Point, score_folder
+from espnet2_reina.scoring.published import published_results
 from espnet2_reina.scoring.scores import score
 from espnet2_reina.scoring.teacher_forced import Trace, replay, replay_curve, wrong_percent_at
 
@@ -68,6 +69,11 @@ def test_a_real_systems_log(reference_data, tmp_path, reina):
     scores = json.loads(reina("score", tmp_path / "instances.log", "--json").out)
     for metric in ("BLEU", "chrF", "AL", "LAAL", "YAAL", "DAL", "AP"):
         assert scores[metric] == pytest.approx(float(expected.get(metric) or expected[f"{metric} (CU)"]), abs=0.01)
+    names = {f"{metric}_CA": f"{metric} (CA)" for metric in ("AL", "LAAL", "YAAL", "DAL", "AP")}
+    names |= {"early_percent": "Simultaneous Words Fraction (%)", "degeneracy": "Degeneracy Test Value"}
+    for ours, theirs in (names | {"expected_early_percent": "Expected Simul. Words Fraction (%)"}).items():
+        assert scores[ours] == pytest.approx(float(expected[theirs]), abs=0.01)
+    assert scores["degenerate"]
 
 
 @pytest.mark.parametrize(
@@ -94,26 +100,15 @@ def test_scoring_does_not_import_torch(tmp_path):
     assert "LAAL\t1300.0000" in done.stdout
 
 
-def test_nose_gives_the_papers_figure_for_streamspeech_on_french(tmp_path, reina):
-    al = [
-        1269.84,
-        2326.17,
-        2803.13,
-        3146.27,
-        3287.21,
-        3450.24,
-        3629.71,
-        3812.13,
-        3992.35,
-        4157.28,
-        4873.08,
-        5683.92,
-    ]
-    bleu = [22.89, 24.41, 25.00, 25.20, 25.30, 25.50, 25.50, 25.68, 25.60, 25.75, 26.14, 26.20]
-    rows = [f"{ms / 1000}\t{value}\n" for ms, value in zip(al, bleu, strict=True)]
+@pytest.mark.parametrize(("direction", "offline_bleu"), [("fr-en", 28.45), ("es-en", 27.25), ("de-en", 19.72)])
+def test_nose_gives_the_papers_figures_for_streamspeech(tmp_path, reina, direction, offline_bleu):
+    cvss = published_results("cvss_c")
+    rows = [f"{al}\t{bleu}\n" for al, bleu in cvss.curves[direction]["StreamSpeech (ASR-BLEU)"]]
     (tmp_path / "curve.tsv").write_text("AL\tBLEU\n" + "".join(reversed(rows)))
-    printed = reina("nose", tmp_path / "curve.tsv", "--offline-bleu", 28.45, "--bounds", 1.637, 5.169).out
-    assert round(float(printed), 3) == 0.886
+    bounds = cvss.tables[0].bounds[direction]
+    printed = reina("nose", tmp_path / "curve.tsv", "--offline-bleu", offline_bleu, "--bounds", *bounds)
+    assert round(float(printed.out), 3) == {"fr-en": 0.886, "es-en": 0.837, "de-en": 0.842}[direction]
+    assert f"from {bounds[0]} to {bounds[1]} s" in printed.err
 
 
 def test_nose_averages_repeated_points_and_never_extrapolates():
@@ -137,12 +132,94 @@ def test_replay_worked_out_by_hand():
     assert wrong_percent_at(curve, 9) is None
 
 
-def test_names_stay_text_in_the_report(tmp_path):
-    name = r"<b>|$\nonsense$ [x](y)"
-    point = Point(policy="offline")
-    write_folder(tmp_path / point.folder, [EXAMPLE])
-    described = {"profile": "live", "search": "", "directions": ["fr-en"], "self_referenced": False}
-    Decoded(model=name, points=[point], notes=[name], **described).write(tmp_path / DECODED)
-    markdown = write_report(tmp_path, {name: score_folder(tmp_path)})
-    assert markdown.count(r"\<b\>\|\$\\nonsense\$ \[x\](y)") == 3
-    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize(("language", "unit"), [("de", "word"), ("zh", "char")])
+@pytest.mark.parametrize("aware", [False, True])
+def test_random_logs_score_as_in_simuleval(language, unit, aware, tmp_path):
+    from simuleval.evaluator.instance import LogInstance
+    from simuleval.evaluator.scorers import get_scorer_class
+
+    rng, conventions = random.Random(0), Conventions(language=language)
+    vocabulary = ["ja", "nein,", "Haus", "</s>", "doch"] if unit == "word" else list("我们是的。")
+    for _ in range(30):
+        instances = []
+        for _ in range(6):
+            length = rng.choice([1000, 2500.0625, 30])
+            words = rng.choices(vocabulary, k=rng.choice([0, 1, 5, 20]) if instances else 3)
+            # Before, at and past the end of the audio.
+            delays = sorted(rng.choice([0, rng.uniform(0, length), length, length + 1]) for _ in words)
+            spaces = rng.choice([" ", "  ", "\u00a0"] if unit == "word" else ["", " "])
+            reference = spaces.join(rng.choices(vocabulary, k=rng.choice([1, 4, 30]))) + rng.choice(["", " "])
+            instances.append(
+                Instance(
+                    prediction=(" " if unit == "word" else "").join(words),
+                    delays=delays,
+                    elapsed=[delay + 40 * n for n, delay in enumerate(delays)],
+                    reference="" if unit == "word" and rng.random() < 0.1 else reference,
+                    source_length=length,
+                )
+            )
+        write_folder(tmp_path, instances)
+        ours = score(read_log(tmp_path, conventions), conventions)
+        lines = (tmp_path / "instances.log").read_text().splitlines()
+        theirs = {n: LogInstance(line, unit) for n, line in enumerate(lines)}
+        for metric in ("AL", "LAAL", "DAL", "AP", "StartOffset", "EndOffset"):
+            scorer = get_scorer_class("latency", metric)(computation_aware=aware)
+            assert ours[metric + "_CA" * aware] == pytest.approx(scorer(theirs))
+        assert ours["BLEU"] == pytest.approx(
+            get_scorer_class("quality", "BLEU")("13a" if unit == "word" else "zh")(theirs)
+        )
+
+
+def test_a_log_of_whole_talks_goes_to_omnisteval(reference_data, reina):
+    folder = reference_data / "logs" / "long_form"
+    inputs = ["--segments", folder / "ref_segments.yaml", "--references", folder / "references.txt"]
+    scores = json.loads(reina("score", folder, *inputs, "--target-lang", "de", "--json").out)
+    _, *expected = csv.reader((folder / "scores.tsv").read_text().splitlines(), delimiter="\t")
+    for metric, value in (row for row in expected if "(CA)" not in row[0]):
+        assert scores[metric] == pytest.approx(float(value), rel=0.005)
+
+
+def test_a_long_log_is_cut_at_the_references_segments(tmp_path, reina):
+    text = ["the dog sees a cat", "and then it runs away"]
+    delays = [500 * n for n in range(2, 12)]
+    whole = Instance(prediction=" ".join(text), delays=delays, reference="", source=["a.wav"], source_length=6000)
+    write_folder(tmp_path, [whole])
+    (tmp_path / "s.yaml").write_text("".join(f"- {{wav: a.wav, offset: {s}, duration: 3}}\n" for s in (0, 3)))
+    (tmp_path / "r.txt").write_text("\r\n".join([*text, "", ""]), "utf-8-sig")
+    inputs = ["--segments", tmp_path / "s.yaml", "--references", tmp_path / "r.txt"]
+    scores = json.loads(reina("score", tmp_path, *inputs, "--json").out)
+    assert (scores["BLEU"], scores["LongAL (CU)"]) == pytest.approx((100, (800 + 300) / 2))
+
+
+def test_read_loops_and_degeneracy_worked_out_by_hand():
+    def clip(delays, length):
+        return Instance(prediction="w " * len(delays), delays=delays, reference="a b c d", source_length=length)
+
+    clips = [clip([0, 5000, 5000, 5000], 5000), clip([5000], 5000), clip([], 5000), clip([2000], 2000)]
+    figures = score(clips, asked=1)
+    assert figures["read_loop_percent"] == pytest.approx(200 / 3)
+    assert (figures["early_percent"], figures["expected_early_percent"]) == pytest.approx((100 / 6, 100))
+    assert figures["degenerate"]
+    assert not score([EXAMPLE])["degenerate"]
+    assert score(clips)["read_loop_percent"] is None
+
+
+def test_shared_compute_gives_no_computation_aware_figure():
+    timed = EXAMPLE.model_copy(update={"elapsed": [d + 100 for d in EXAMPLE.delays], "compute": 1000.0})
+    assert (score([timed])["StartOffset_CA"], score([timed])["compute_per_second"]) == (1100, 0.25)
+    assert score([timed.model_copy(update={"shared_compute": True})])["AL_CA"] is None
+
+
+def test_normalising_and_the_tokenizer_go_by_corpus_and_language():
+    def bleu(prediction, reference, **conventions):
+        own = Conventions(**conventions)
+        delays = [1] * len(own.units(prediction))
+        return score([Instance(prediction=prediction, delays=delays, reference=reference, source_length=9)], own)
+
+    spoken = ("“It\u2019s well-known,” he said.", "it's well known he said")
+    assert bleu(*spoken)["BLEU"] < 30
+    assert bleu(*spoken, normalise=True)["BLEU"] == pytest.approx(100)
+    assert "norm:lower" in bleu(*spoken, normalise=True)["BLEU_signature"]
+    japanese = bleu("今日は天気がとても良い", "今日は天気がとても悪い", language="ja")
+    assert 50 < japanese["BLEU"] < 100
+    assert ("ja-mecab" in japanese["BLEU_signature"], japanese["latency_unit"]) == (True, "character")

@@ -15,13 +15,24 @@ from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.sweep import sweep
 
 POINTS = [("edatt", 0.3), ("edatt", 0.05), ("reina", 1.0), ("reina", 0.2), ("offline", 0.0)]
+BASELINES = [("alignatt", -25), ("wait-k", -3), ("local-agreement", -1), ("dig-sst", 0.5)]
 
 
 def timed(words):
     return [(word.text, word.delay) for word in words]
 
 
-@pytest.mark.parametrize(("policy", "threshold", "beam"), [("edatt", 0.3, 1), ("reina", 1.0, 1), ("edatt", 0.3, 3)])
+@pytest.mark.parametrize(
+    ("policy", "threshold", "beam"),
+    [
+        ("edatt", 0.3, 1),
+        ("reina", 1.0, 1),
+        ("edatt", 0.3, 3),
+        ("alignatt", -10, 1),
+        ("wait-k", -3, 1),
+        ("local-agreement", -0.5, 1),
+    ],
+)
 def test_output_up_to_a_time_does_not_depend_on_later_audio(tiny_with_policy, clips, policy, threshold, beam):
     """The engine is handed each whole clip, so it could look ahead: in the resampler, the mel floor or the model."""
     quiet = 0.1 * soxr.resample(clips[0].read().samples, 16000, 44100)
@@ -60,12 +71,13 @@ def test_a_sweep_gives_the_outputs_of_separate_streams_and_encodes_each_chunk_on
     translator, encoded = tiny_with_policy, []
     hook = translator.base.encoder.register_forward_pre_hook(lambda _, inputs: encoded.extend(inputs[0]))
     engine = translator.engine(beam=beam)
-    rows = list(sweep(engine, clips[:2], lambda _: [Track(translator.policy(p), t) for p, t in POINTS], ""))
+    points = POINTS + BASELINES * (beam == 1)
+    rows = list(sweep(engine, clips[:2], lambda _: [Track(translator.policy(p), t) for p, t in points], ""))
     hook.remove()
     assert len(encoded) == sum(int(clip.read().seconds / 0.5) + 1 for clip in clips[:2])
     for clip, row in zip(clips[:2], rows, strict=True):
         assert len({tuple(instance.delays) for instance in row}) > 2
-        for (policy, threshold), instance in zip(POINTS, row, strict=True):
+        for (policy, threshold), instance in zip(points, row, strict=True):
             words = list(
                 translator.stream(clip.src_lang, policy=policy, threshold=threshold, beam=beam).play(clip.read())
             )
@@ -208,6 +220,7 @@ def test_the_commands_and_the_api_agree(tiny, clips, tmp_path, reina):
     assert list(zip(logged["prediction"].split(), logged["delays"], strict=True)) == [(w, 1000 * d) for w, d in words]
     assert logged["reference"] == offline["prediction"]
     assert "| self-BLEU | self-chrF |" in report
+    assert "## clips.fr-en" in report and "computation-aware" not in report
     assert "99 s is out of reach" in report
 
 

@@ -11,7 +11,7 @@ from conftest import TINY
 from espnet2_reina.bin.reina_train import main
 from espnet2_reina.data.dump import ClipShard, dump_audio
 from espnet2_reina.data.truncation import random_cuts
-from espnet2_reina.models.losses import ReinaLoss
+from espnet2_reina.models.losses import DivergenceLoss, ReinaLoss
 from espnet2_reina.models.passes import PassShard, cut_passes, make_example, stream_passes
 from espnet2_reina.tasks import trainer
 from espnet2_reina.tasks.iterator import MixingIterFactory
@@ -61,12 +61,13 @@ def test_the_gain_is_what_the_rest_of_the_audio_adds(tiny, clips):
     torch.testing.assert_close(early.gain, whole.log_prob - alone.log_prob, atol=1e-3, rtol=0)
 
 
-def test_cached_and_on_the_fly_samples_give_the_same_loss(tiny_with_policy, corpus, tmp_path):
+@pytest.mark.parametrize("loss", [ReinaLoss(), DivergenceLoss()])
+def test_cached_and_on_the_fly_samples_give_the_same_loss(tiny_with_policy, corpus, tmp_path, loss):
     base = tiny_with_policy.base
-    model = PolicyModel(base, tiny_with_policy.network, ReinaLoss()).eval()
+    model = PolicyModel(base, tiny_with_policy.networks["reina"], loss).eval()
     cuts = [np.random.default_rng(0), np.random.default_rng(0)]
     PassShard.write(tmp_path, stream_passes(base, ClipShard(corpus), partial(random_cuts, n_cuts=1, rng=cuts[0]), ""))
-    cached = [CachedPasses(tmp_path).sample(index, None) for index in range(4)]
+    cached = [CachedPasses(tmp_path, distributions=True).sample(index, None) for index in range(4)]
     fresh = [LabelledClips(corpus, base.tokenizer).sample(index, cuts[1]) for index in range(4)]
     losses = [model(**collate(samples)[1])[0].item() for samples in (cached, fresh, cached[:2] + fresh[2:])]
     assert losses[1:] == pytest.approx([losses[0]] * 2, abs=1e-3)

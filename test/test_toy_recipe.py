@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import soundfile
@@ -18,8 +19,11 @@ from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.kaldi import read_data_dir, write_data_dir
 from espnet2_reina.data.tagged_tokenizer import TaggedTokenizer
 from espnet2_reina.data.utterance import Utterance
-from espnet2_reina.recipe import parts
+from espnet2_reina.recipe import decoding, parts
 from espnet2_reina.recipe.layout import lay_out
+from espnet2_reina.scoring.instances import read_log
+from espnet2_reina.streaming.engine import joined
+from espnet2_reina.streaming.evaluation import Evaluation
 
 needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 
@@ -70,7 +74,8 @@ def miniature(folder, model):
         truncated_changes=brief,
         policy_changes=brief,
         latencies=[0.5, 2],
-        variants={"no_stage_2": {"truncated_config": None}},
+        variants={"no_stage_2": {"truncated_config": None, "policies": ["reina"]}},
+        nose_bounds={"en-fr": [0.5, 1]},
     )
     return recipe
 
@@ -97,8 +102,11 @@ def test_no_clause_of_dev_or_test_is_in_training():
 def test_the_results_have_the_variant_and_one_sentences_figure(finished):
     results = json.loads((finished / "exp/results/results.json").read_text())["test_sets"]["test_en-fr"]
     own = json.loads((finished / "exp/results_no_stage_2/results.json").read_text())["test_sets"]["test_en-fr"]
-    assert list(results["tagged"]["runs"]) == ["(main)", "no_stage_2"]
-    assert results["tagged"]["runs"]["no_stage_2"]["points"] == own["points"][:2]
+    policies = ["reina", "edatt", "alignatt", "local-agreement", "wait-k", "dig-sst", "reina, no_stage_2"]
+    assert list(results["NoSE"]["AL"]["scores"]) == policies
+    assert results["NoSE"]["AL"]["bounds"] == [0.5, 1]
+    tagged = [row["AL"] for row in results["points"] if row["policy"] == policies[-1]]
+    assert tagged == [row["AL"] for row in own["points"]]
     assert results["model"].startswith("exp/truncated_") and own["model"].startswith("exp/offline_")
     assert len(list(finished.glob("exp/offline_*"))) == 1
 
@@ -120,7 +128,7 @@ def test_the_packed_model_has_no_text_encoder_and_gives_the_recipes_output(finis
 
     translator, clip = StreamingTranslator.from_pretrained(model), ClipShard(finished / "dump/raw/test_en-fr")[0]
     logged = json.loads((finished / "exp/decode/test_en-fr/reina/latency_2/instances.log").read_text().split("\n")[0])
-    assert " ".join(translator.stream("en", "fr").play(clip.read())) == logged["prediction"]
+    assert joined(translator.stream("en", "fr").play(clip.read())) == logged["prediction"]
     with pytest.raises(UserError, match="not trained on en-de"):
         translator.stream("en", "de")
 
@@ -131,6 +139,30 @@ def test_a_rerun_does_nothing_and_a_changed_stage_2_leaves_stage_1(finished):
     changed = shutil.copy(finished / "conf/recipe.yaml", finished / "conf/changed.yaml")
     edit(changed, truncated_changes={"cut_share": 0.5, "freeze_param": []})
     assert "run from --stage 6" in run(finished, "--config", changed, "--stage", 7, status=1)
+
+
+@needs_espeak
+def test_an_interrupted_decode_keeps_its_parts_and_gives_the_same_logs(finished, monkeypatch):
+    monkeypatch.chdir(finished)
+    monkeypatch.setattr(decoding, "CLIPS_PER_CPU_PART", 1)
+    decoded, translate = [], Evaluation.translate
+
+    def interrupted(evaluation, clips):
+        decoded.append(clips[0].id[-1])
+        if len(decoded) == 2:
+            raise KeyboardInterrupt
+        return translate(evaluation, clips)
+
+    monkeypatch.setattr(Evaluation, "translate", interrupted)
+    with pytest.raises(SystemExit, match="130"):
+        stage(9, tag="again")
+    stage(9, tag="again")
+    assert decoded == ["0", "1", "1"]
+
+    def outputs(name):
+        return [[(i.prediction, i.delays) for i in read_log(log)] for log in sorted(Path("exp", name).rglob("*.log"))]
+
+    assert outputs("decode_again") == outputs("decode") != []
 
 
 @needs_espeak
@@ -182,9 +214,9 @@ def test_the_shared_configs_follow_each_other(tmp_path, micro_whisper, monkeypat
     assert (recipe / "exp/.checked/.done").exists()
 
 
-def stage(number, nj=1):
+def stage(number, nj=1, **more):
     options = {"stage": 1, "stop_stage": 11, "seed": 0, "ngpu": 0, "num_nodes": 1, "nj": nj, "allow_pipes": False}
-    reina_stage.main([str(number), *(f"--{name}={value}" for name, value in options.items())])
+    reina_stage.main([str(number), *(f"--{name}={value}" for name, value in (options | more).items())])
 
 
 def test_a_dump_is_the_same_from_two_jobs_and_from_one_that_was_interrupted(tmp_path, micro_whisper, monkeypatch):

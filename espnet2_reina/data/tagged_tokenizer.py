@@ -1,6 +1,7 @@
 """REINAStream's tokens: SentencePiece's pieces, and after them a tag for each target language."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
@@ -14,6 +15,11 @@ from espnet2_reina.errors import UserError
 PIECES_FILE = "tokenizer.model"
 TAGS_FILE = "tags.yaml"
 WORD_MARK = "▁"
+# Scripts without spaces, in which each character is released by itself: Thai, Lao, Myanmar, Khmer, and those of CJK.
+UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uff00-\uffef"
+# A piece that starts a word or such a character, or is the first UTF-8 byte of a CJK one.
+START = re.compile(f"{WORD_MARK}|[{UNSPACED}]|<0xE[3-9F]>")
+UNIT = re.compile(rf"(\s*)([{UNSPACED}]|[^\s{UNSPACED}]+)")
 
 
 class Tags(Config):
@@ -42,7 +48,7 @@ class TaggedTokenizer(AbsTokenizer):
         self.size = self._first_tag + len(self.tags.languages)
         self.end = self._pieces.eos_id()
         ids = range(self._first_tag)
-        self.word_starts = {t for t in ids if self._pieces.id_to_piece(t).startswith(WORD_MARK)}
+        self.word_starts = {t for t in ids if START.match(self._pieces.id_to_piece(t))}
         special = [t for t in ids if self._pieces.is_control(t) or self._pieces.is_unknown(t)]
         self.banned = [*(t for t in special if t != self.end), *range(self._first_tag, self.size)]
         self.banned_first = [self.end]
@@ -63,6 +69,12 @@ class TaggedTokenizer(AbsTokenizer):
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._pieces.decode(list(tokens)).replace("\ufffd", "")
+
+    def words(self, tokens: Sequence[int], before: Sequence[int]) -> list[tuple[str, str]]:
+        # Decoding drops the first piece's space, and a space can be a piece of its own.
+        last, first = ("".join(map(self._pieces.id_to_piece, side)) for side in (before[-1:], tokens[:1]))
+        spaced = last.endswith(WORD_MARK) or first.startswith(WORD_MARK)
+        return [(" " * bool(space), unit) for space, unit in UNIT.findall(" " * spaced + self.decode(tokens))]
 
     def extends(self, earlier: "TaggedTokenizer") -> bool:
         """Whether each of the earlier tokenizer's ids means the same here."""

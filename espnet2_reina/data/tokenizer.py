@@ -32,6 +32,10 @@ class AbsTokenizer(ABC):
     @abstractmethod
     def decode(self, tokens: Sequence[int]) -> str: ...
 
+    def words(self, tokens: Sequence[int], before: Sequence[int]) -> list[tuple[str, str]]:
+        """The units in which tokens are released after those `before`, each with the space before it, if any."""
+        return [(" ", word) for word in self.decode(tokens).split()]
+
     def label(self, text: str, prompt: Sequence[int]) -> list[int]:
         """A text's tokens and the end token, as far as there is room after the prompt."""
         return [*self.encode(text), self.end][: self.max_length - len(prompt)]

@@ -19,6 +19,7 @@ class Evidence:
 
     states: Tensor  # [N, D], of the decoder's last layer
     attention: Tensor  # [N, audio frames]; a row's remainder to 1 lies on the padding after the audio
+    written: Tensor  # [N - 1], the hypothesis's tokens
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class BaseModel(nn.Module):
             ForcedPass(
                 states[row, span].float(),
                 attention[row, span, : encoding.audio_frames[row]].float(),
+                tokens[row, span][1:],
                 *(column[row] for column in columns),
             )
             for row, span in enumerate(spans)

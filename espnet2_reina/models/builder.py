@@ -18,7 +18,7 @@ from espnet2_reina.models.interfaces import (
     AbsTextDecoder,
     AbsTextEncoder,
 )
-from espnet2_reina.models.losses import ReinaLoss
+from espnet2_reina.models.losses import DivergenceLoss, ReinaLoss
 from espnet2_reina.models.policy_network import TransformerPolicy
 from espnet2_reina.models.tagged_decoder import TaggedDecoder
 from espnet2_reina.models.text_encoder import T5TextEncoder
@@ -35,7 +35,7 @@ encoder_choices = _choices("encoder", AbsSpeechEncoder, "whisper", whisper=Whisp
 decoder_choices = _choices("decoder", AbsTextDecoder, "whisper", whisper=WhisperDecoder, tagged=TaggedDecoder)
 text_encoder_choices = _choices("text_encoder", AbsTextEncoder, None, t5=T5TextEncoder)
 policy_network_choices = _choices("policy_network", AbsPolicyNetwork, "transformer", transformer=TransformerPolicy)
-policy_loss_choices = _choices("policy_loss", AbsPolicyLoss, "reina", reina=ReinaLoss)
+policy_loss_choices = _choices("policy_loss", AbsPolicyLoss, "reina", reina=ReinaLoss, divergence=DivergenceLoss)
 BASE_CHOICES = (encoder_choices, decoder_choices, text_encoder_choices)
 # The options that a later stage may change: trained weights do not depend on them.
 FREE_OPTIONS = ("dropout", "attention_layer", "alignment_heads", "margin", "representatives")

@@ -90,3 +90,14 @@ class AbsPolicyLoss(nn.Module, ABC):
     @abstractmethod
     def forward(self, scores: Tensor, gain: Tensor, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss and its terms. All inputs are [B, N]; `real` is False on padding."""
+
+
+class AbsDistributionLoss(AbsPolicyLoss):
+    """A loss that sees both passes' full distributions. `forward` is given its `targets` in place of the gain."""
+
+    @abstractmethod
+    def targets(self, partial: Tensor, whole: Tensor, label: Tensor) -> Tensor:
+        """From log-probabilities [N, vocabulary] on the cut and on the whole audio, and the label [N], to [N, ...].
+
+        The base is frozen, so this is called once for a cached sample.
+        """

@@ -1,9 +1,12 @@
-"""The REINA loss."""
+"""The losses that a policy network is trained with."""
+
+from typing import Literal
 
 from torch import Tensor
+from torch.nn import functional
 from typeguard import typechecked
 
-from espnet2_reina.models.interfaces import AbsPolicyLoss
+from espnet2_reina.models.interfaces import AbsDistributionLoss, AbsPolicyLoss
 
 # Gains that differ by less than this are rounding noise, and must not be blown up to deviation 1.
 MIN_DEVIATION = 1e-4
@@ -34,3 +37,20 @@ class ReinaLoss(AbsPolicyLoss):
         l2 = q.square().mean()
         loss = policy + self.monotonicity_weight * monotonicity + self.l2_weight * l2
         return loss, {"loss_policy": policy, "loss_monotonicity": monotonicity, "loss_l2": l2}
+
+
+class DivergenceLoss(AbsDistributionLoss):
+    """DiG-SST's: regress on how far the next token's distribution moves once the rest of the audio is heard."""
+
+    @typechecked
+    def __init__(self, divergence: Literal["cosine", "kl"] = "cosine") -> None:
+        super().__init__()
+        self.divergence = divergence
+
+    def targets(self, partial: Tensor, whole: Tensor, label: Tensor) -> Tensor:
+        if self.divergence == "kl":
+            return (whole.exp() * (whole - partial)).sum(-1)
+        return 1 - functional.cosine_similarity(partial.exp(), whole.exp(), dim=-1)
+
+    def forward(self, scores: Tensor, gain: Tensor, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        return functional.mse_loss(scores.float()[real], gain[real]), {}

@@ -39,6 +39,7 @@ class CutPass(ForcedPass):
     clip: Tensor  # the utterance's number in its set
     heard_samples: Tensor
     total_samples: Tensor
+    whole_states: Tensor | None = None  # [N, D], given the whole audio. Caches of release 0.1 lack them
 
 
 def make_example(tokenizer: AbsTokenizer, utterance: Utterance, choose_cuts: Callable[[int], list[int]]) -> Example:
@@ -68,6 +69,7 @@ def cut_passes(base: BaseModel, examples: Sequence[Example], first_clip: int = 0
             clip=torch.tensor(first_clip + i),
             heard_samples=torch.tensor(cut),
             total_samples=torch.tensor(len(example.waveform)),
+            whole_states=passes[i, len(example.waveform)].states,
         )
         for i, example in enumerate(examples)
         for cut in example.cuts
@@ -87,16 +89,18 @@ def stream_passes(
 
 class PassShard(Shard[CutPass]):
     file_name = "passes.bin"
-    HALVED = ("states", "attention")
+    HALVED = ("states", "attention", "whole_states")
 
     def parse(self, record: bytes) -> CutPass:
         tensors = safetensors.torch.load(record)
-        return CutPass(**tensors | {name: tensors[name].float() for name in self.HALVED})
+        widened = {name: tensor.float() for name, tensor in tensors.items() if name in self.HALVED}
+        return CutPass(**tensors | widened, written=tensors["label"][:-1])
 
     @classmethod
     def write(cls, folder: Path, passes: Iterable[CutPass]) -> int:
         def record(cut_pass: CutPass) -> bytes:
             tensors = vars(cut_pass) | {name: getattr(cut_pass, name).half() for name in cls.HALVED}
+            del tensors["written"]
             return safetensors.torch.save({name: t.cpu().contiguous().clone() for name, t in tensors.items()})
 
         return write_shard(folder / cls.file_name, map(record, passes))

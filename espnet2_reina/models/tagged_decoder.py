@@ -65,6 +65,10 @@ class TaggedDecoder(CachedDecoder):
     def source_states(self, encoding: Encoding) -> Tensor:
         return encoding.states if encoding.is_text else self.speech_projection(encoding.states)
 
+    def watch(self, attention_layer: int) -> None:
+        for number, layer in enumerate(self._layers):
+            layer.aligning = list(range(layer.encoder_attn.heads)) if number == attention_layer else []
+
     def logits(self, states: Tensor) -> Tensor:
         return self.output(states)
 

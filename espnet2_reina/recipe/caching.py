@@ -8,7 +8,8 @@ import numpy as np
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.truncation import chunk_cuts, random_cuts
 from espnet2_reina.models.passes import PassShard, stream_passes
-from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.recipe.loading import load_base
+from espnet2_reina.recipe.plan import HAS_WHOLE_STATES, Plan
 
 
 def cache_passes(plan: Plan, name: str, folder: Path) -> None:
@@ -16,4 +17,5 @@ def cache_passes(plan: Plan, name: str, folder: Path) -> None:
     if name in plan.train_sets:
         cuts = partial(random_cuts, n_cuts=plan.config.cuts_per_clip, rng=np.random.default_rng(plan.options.seed))
     clips = [clip for clip in ClipShard(plan.labels(name).folder) if clip.translation]
-    PassShard.write(folder, stream_passes(plan.base_translator.base, clips, cuts, f"frozen passes of {name}"))
+    PassShard.write(folder, stream_passes(load_base(plan).base, clips, cuts, f"frozen passes of {name}"))
+    (folder / HAS_WHOLE_STATES).touch()

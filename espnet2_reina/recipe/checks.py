@@ -29,6 +29,8 @@ def check(plan: Plan, folder: Path) -> None:
     with located(f"{plan.options.config}: policies"):
         for name in config.policies:
             policy_class(name)
+    with located(f"{plan.options.config}: dig_sst_loss_conf"):
+        Components(policy_loss="divergence", policy_loss_conf=config.dig_sst_loss_conf).build_policy_loss()
     if config.tokenizer != "own" and not (plan.origin.is_whisper and plan.base_stages):
         raise UserError(f"{plan.options.config}: a trained decoder keeps its tokens; set `tokenizer: own`")
 

@@ -1,9 +1,10 @@
 """A recipe's conf/recipe.yaml, and the options of run.sh."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from espnet2_reina.config import Config, read_yaml
 from espnet2_reina.errors import UserError, located
@@ -41,13 +42,28 @@ class RecipeConfig(Config):
     truncated_changes: dict[str, Any] = {}
     policy_config: Path
     policy_changes: dict[str, Any] = {}
+    dig_sst_loss_conf: dict[str, Any] = {}
 
     teacher_forced_clips: PositiveInt = 200
     policies: list[str] = Field(["reina", "edatt"], min_length=1)
     latencies: list[PositiveFloat] = Field(min_length=1)
     example_latency: PositiveFloat | None = None
+    timed: bool = False
+    normalise: bool = False
+    nose_bounds: dict[str, tuple[float, float]] = {}  # by direction
+    nose_on: Literal["AL", "LAAL"] = "AL"
+    published: Literal["must_c", "cvss_c"] | None = None
 
     variants: dict[Name, dict[str, Any]] = {}
+
+    @field_validator("nose_bounds")
+    @classmethod
+    def _check_bounds(cls, bounds: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        if not all(
+            re.fullmatch("[a-z]+-[a-z]+", direction) and low < high for direction, (low, high) in bounds.items()
+        ):
+            raise ValueError("give rising bounds by direction, as in {en-de: [1.1, 2.0]}")
+        return bounds
 
     def variant(self, tag: str) -> "RecipeConfig":
         changes = self.variants.get(tag, {})
@@ -78,6 +94,7 @@ class RunOptions(Config):
     model: str | None = None
     data: Path | None = None
     tag: Name | None = None
+    policies: str | None = None
     seed: int = Field(ge=0, lt=2**31)
     max_hours: PositiveFloat | None = None
     ngpu: int = Field(ge=0)

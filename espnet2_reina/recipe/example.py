@@ -11,6 +11,7 @@ from espnet2_reina.data.audio import SAMPLE_RATE
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.models.passes import PassShard
 from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.scoring.conventions import Conventions
 from espnet2_reina.scoring.instances import read_log
 from espnet2_reina.scoring.results import Point
 from espnet2_reina.streaming.translator import StreamingTranslator
@@ -44,5 +45,11 @@ def trace_example(plan: Plan, name: str, translator: StreamingTranslator, decode
         "heard": [int(cut.heard_samples) / SAMPLE_RATE for cut in cuts],
         "words": [tokenizer.decode(label[first:last]).strip() for first, last in words],
         "scores": [scores[:, first:last].amax(1).tolist() for first, last in words],
-        "released": list(zip(streamed.prediction.split(), [delay / 1000 for delay in streamed.delays], strict=True)),
+        "released": list(
+            zip(
+                Conventions(language=clip.tgt_lang).units(streamed.prediction),
+                [delay / 1000 for delay in streamed.delays],
+                strict=True,
+            )
+        ),
     }

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import shlex
 import subprocess
 import sys
@@ -53,7 +54,7 @@ def run_jobs(
     gpus = min(plan.options.ngpu, 1) if uses_model else 0
     count = min(plan.options.nj, n_parts or 1)
     if uses_model and not _submitter(plan, gpus):
-        count = 1  # a model takes all of this machine's cores
+        count = 1 if gpus else min(count, _cores())
     work = Work(options=plan.options, function=function, names=names, folder=folder, n_shares=n_parts and count)
     if _submitter(plan, gpus):
         command = [sys.executable, "-m", "espnet2_reina.bin.reina_job", work.model_dump_json()]
@@ -62,7 +63,7 @@ def run_jobs(
     elif count == 1:
         work.do(plan=plan)
     else:
-        with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _share_cores, (count,)) as pool:
             list(pool.map(work.do, range(count)))
 
 
@@ -88,6 +89,15 @@ def failure(what: str, log: Path) -> UserError:
         # Slurm's own last words say only that the task has ended.
         last = deque((line for line in lines if line.strip() and not line.startswith("srun: ")), maxlen=1)
     return UserError(f"{what} failed; see {log}, which ends: {''.join(last).strip()}")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _share_cores(n_jobs: int) -> None:
+    """Before torch is imported. Jobs that each took every core would slow each other many times over."""
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, _cores() // n_jobs))
 
 
 def _submitter(plan: Plan, gpus: int) -> str:

@@ -44,7 +44,13 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
 
 def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
     dumped, chosen = ClipShard(plan.dump(name).folder), np.load(folder / CHOSEN, mmap_mode="r")
-    engine = None if plan.uses_references(name) else plan.translator(plan.origin).engine()
+    engine = None
+    if not plan.uses_references(name):
+        # Imported here, since references need no torch.
+        from espnet2_reina.recipe.loading import load
+        from espnet2_reina.streaming.sweep import translate_offline
+
+        engine = load(plan, plan.origin).engine()
     # Such a clip can still teach a base to recognise speech.
     keeps_transcripts = engine is None and bool(plan.base_stages) and name in plan.train_sets
     for number, first in enumerate(range(0, len(dumped), CLIPS_PER_PART)):
@@ -53,8 +59,6 @@ def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
         clips = [dumped[first + index] for index in np.flatnonzero(chosen[first : first + CLIPS_PER_PART])]
         labels: Iterable[str] = (clip.translation for clip in clips)
         if engine is not None:
-            from espnet2_reina.streaming.sweep import translate_offline  # references need no torch
-
             labels = translate_offline(engine, clips, f"labelling {name}")
         report = Report()
         write_part(folder, number, _usable(zip(clips, labels, strict=True), keeps_transcripts, report), report)

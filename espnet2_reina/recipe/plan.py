@@ -17,14 +17,17 @@ from espnet2_reina.recipe.step import Step
 from espnet2_reina.streaming.settings import profile_settings
 
 if TYPE_CHECKING:
-    from espnet2_reina.models.builder import Components
-    from espnet2_reina.streaming.translator import StreamingTranslator
+    from espnet2_reina.scoring.results import Scoring
 
 DATA, DOWNLOADS, DUMP, EXP = map(Path, ("data", "downloads", "dump", "exp"))
 CALIBRATIONS = "calibrations.yaml"
 LABEL_COUNTS = "counts.json"
 TEACHER_FORCED = "teacher_forced.json"
 EXAMPLE = "example.json"
+ATTENTION_LAYER = "layer.txt"
+HAS_WHOLE_STATES = "has_whole_states"
+# Part of the results' key: raise it when reports gain something.
+REPORT_VERSION = 2
 # Past this, looking at each audio file of a data directory would take too long to do before every stage.
 LARGE_TABLES_BYTES = 32 << 20
 
@@ -35,6 +38,8 @@ class Plan:
     def __init__(self, options: RunOptions) -> None:
         self.options = options
         config = RecipeConfig.read(options.config)
+        if options.policies:
+            config = config.model_copy(update={"policies": [name.strip() for name in options.policies.split(",")]})
         with located(options.config):
             self.config = config = config.variant(options.tag) if options.tag else config
             self.held_out_sets = list(dict.fromkeys([config.dev_set, *config.test_sets]))
@@ -139,38 +144,68 @@ class Plan:
             raise UserError(f"a policy needs translated speech, and {', '.join(asked.keys() - usable)} has none")
         return usable
 
+    @cached_property
+    def network_configs(self) -> dict[str, dict[str, Any]]:
+        """The training config of each policy that has a network. DiG-SST's differs from REINA's in its loss alone."""
+        own = self.training_configs[3]
+        loss = {"policy_loss": "divergence", "policy_loss_conf": self.config.dig_sst_loss_conf}
+        return {"reina": own} | ({"dig-sst": own | loss} if "dig-sst" in self.config.policies else {})
+
+    def attention_layer(self) -> Step | None:
+        """Whisper names its alignment heads. A new decoder's layer is picked on dev, unless a config has."""
+        described = (self.checkpoint.config.get("components", {}), self.training_configs[3])
+        given = any((config.get("decoder_conf") or {}).get("attention_layer") is not None for config in described)
+        if described[0].get("decoder") != "tagged" or given:
+            return None
+        inputs = [
+            self.labels(self.config.dev_set).require().key,
+            self._outputs_of(self.checkpoint),
+            self.settings.chunk,
+        ]
+        return Step(7, EXP / "attention", inputs).keyed()
+
     def passes(self, name: str) -> Step:
         """Random cuts for a training set; a cut at every chunk for the others."""
         cuts = [self.config.cuts_per_clip, self.options.seed] if name in self.train_sets else self.settings.chunk
         trained = [self._outputs_of(self.checkpoint)] if self.base_stages else []
-        return Step(7, DUMP / "passes" / name, [self.labels(name).require().key, cuts, *trained]).keyed()
+        if name in self.held_out_sets and (picked := self.attention_layer()):
+            trained.append(picked.key)
+        losses = {config.get("policy_loss", "reina") for config in self.network_configs.values()}
+        needs = (HAS_WHOLE_STATES,) if losses != {"reina"} else ()
+        return Step(7, DUMP / "passes" / name, [self.labels(name).require().key, cuts, *trained], needs).keyed()
 
     def is_cached(self, name: str) -> bool:
         totals = accumulate(clip.seconds for clip in ClipShard(self.labels(name).require().folder))
         return all(seconds <= 3600 * self.config.cache_up_to_hours for seconds in totals)
 
-    def policy(self) -> Step:
+    def policy(self, name: str = "reina") -> Step:
         corpora = [
-            ((self.passes if self.is_cached(name) else self.labels)(name).key, ratio)
-            for name, ratio in self.policy_sets.items()
+            ((self.passes if self.is_cached(corpus) else self.labels)(corpus).key, ratio)
+            for corpus, ratio in self.policy_sets.items()
         ]
-        inputs = [corpora, self.passes(self.config.dev_set).key, self.training_configs[3], self.options.seed]
-        return Step(7, EXP / "policy", inputs).keyed()
+        inputs = [corpora, self.passes(self.config.dev_set).key, self.network_configs[name], self.options.seed]
+        return Step(7, EXP / ("policy" if name == "reina" else name), inputs).keyed()
+
+    @cached_property
+    def network_weights(self) -> dict[str, Path]:
+        return {name: self.policy(name).require().folder / POLICY_WEIGHTS for name in self.network_configs}
 
     def calibration(self) -> Step:
-        policy = self.policy().require()
-        inputs = [policy.key, digest(policy.folder / POLICY_WEIGHTS), self.config.policies]
+        inputs = [self.policy().key, *map(digest, self.network_weights.values()), self.config.policies]
         return Step(8, EXP / "calibration", inputs).keyed()
 
     def decode(self, name: str) -> Step:
         inputs = [self._calibrated(), self._rows(name), self.labels(name).key, self.config.latencies]
-        inputs += filter(None, [self.config.example_latency])
+        inputs += filter(
+            None, [self.config.example_latency, self.config.timed, self.config.nose_bounds, self.config.published]
+        )
+        inputs += [self.config.nose_on] * (self.config.nose_on != "AL")
         return Step(9, EXP / f"decode{self._suffix}" / name, inputs)
 
     def results(self) -> Step:
         inputs: list[Any] = [(name, self.decode(name).require().key) for name in self.config.test_sets]
         inputs += [(tag, variant.results().key) for tag, variant in self.variants.items()]
-        return Step(10, EXP / f"results{self._suffix}", inputs)
+        return Step(10, EXP / f"results{self._suffix}", [*inputs, self.config.normalise, REPORT_VERSION])
 
     def packed_model(self) -> Step:
         return Step(11, EXP / f"model{self._suffix}", self._calibrated())
@@ -187,6 +222,20 @@ class Plan:
         return min(self.config.latencies, key=lambda latency: abs(latency - wish))
 
     @property
+    def scoring(self) -> "Scoring":
+        from espnet2_reina.scoring.published import published_results
+        from espnet2_reina.scoring.results import Scoring
+
+        published = published_results(self.config.published)
+        return Scoring(
+            normalise=self.config.normalise or bool(published and published.normalise),
+            bounds_by_direction=self.config.nose_bounds,
+            bounds_on=self.config.nose_on,
+            published=published,
+            example_latency=self.example_latency,
+        )
+
+    @property
     def transcribes(self) -> bool:
         return any("asr" in (self.training_configs[stage].get("tasks") or ["asr"]) for stage in self.base_stages)
 
@@ -199,24 +248,6 @@ class Plan:
     def checkpoint(self) -> Checkpoint:
         """The base that the policy sits on."""
         return self.start_of(3)
-
-    @cached_property
-    def components(self) -> "Components":
-        from espnet2_reina.models.builder import Components
-
-        return Components.pick(self.training_configs[3])
-
-    @cached_property
-    def base_translator(self) -> "StreamingTranslator":
-        return self.translator(self.checkpoint)
-
-    def translator(self, checkpoint: Checkpoint, policy_weights: Path | None = None) -> "StreamingTranslator":
-        from espnet2_reina.streaming.translator import StreamingTranslator, find_device
-
-        device = find_device("cuda" if self.options.ngpu else "cpu")
-        return StreamingTranslator.assemble(
-            checkpoint.name, checkpoint, self.components, self.config.profile, device, policy_weights
-        )
 
     def _outputs_of(self, checkpoint: Checkpoint) -> object:
         """All that decides a frozen model's outputs."""

@@ -2,29 +2,37 @@
 
 import json
 import shlex
+from dataclasses import replace
 from importlib.metadata import version
+from operator import itemgetter
 from pathlib import Path
 
 from espnet2_reina.data.labels import describe_counts
-from espnet2_reina.recipe.plan import EXAMPLE, TEACHER_FORCED, Plan
-from espnet2_reina.scoring.report import write_report
-from espnet2_reina.scoring.results import compare_runs, score_folder
+from espnet2_reina.recipe.plan import CALIBRATIONS, EXAMPLE, TEACHER_FORCED, Plan
+from espnet2_reina.scoring.report import Section, write_report
+from espnet2_reina.scoring.results import read_systems, score_folder
+from espnet2_reina.streaming.thresholds import Calibrations
 
 
 def report(plan: Plan, folder: Path) -> None:
-    test_sets = {}
+    sections: dict[str, Section] = {}
     for name in plan.config.test_sets:
         decoded = plan.decode(name).folder
-        test_sets[name] = score_folder(decoded)
+        # A variant is there for its trained policy; its other policies are in its own report.
+        tagged = [
+            replace(system, name=f"reina, {tag}")
+            for tag, variant in plan.variants.items()
+            if name in variant.config.test_sets
+            for system in read_systems(variant.decode(name).folder)
+            if system.name == "reina"
+        ]
+        own = score_folder(name, decoded, plan.scoring, tagged)
         for path in filter(Path.exists, (decoded / TEACHER_FORCED, decoded / EXAMPLE)):
-            test_sets[name][path.stem] = json.loads(path.read_bytes())
-        if tagged := {
-            t: score_folder(v.decode(name).folder) for t, v in plan.variants.items() if name in v.config.test_sets
-        }:
-            test_sets[name]["tagged"] = compare_runs({"(main)": test_sets[name]} | tagged)
+            next(iter(own.values()))[path.stem] = json.loads(path.read_bytes())
+        sections |= own
 
     options = plan.options.model_dump(
-        include={"config", "model", "data", "tag", "seed", "max_hours"}, exclude_none=True
+        include={"config", "model", "data", "tag", "policies", "seed", "max_hours"}, exclude_none=True
     )
     run = {
         "Command": shlex.join(["./run.sh", *(word for k, v in options.items() for word in (f"--{k}", str(v)))]),
@@ -33,6 +41,9 @@ def report(plan: Plan, folder: Path) -> None:
     }
     for name in filter(plan.is_spoken, plan.train_sets):
         run[f"Labels of {name}"] = describe_counts(plan.label_counts(name))
+    tuned = {c.policy: c.options for c in Calibrations.read(plan.calibration().folder / CALIBRATIONS).calibrations}
+    for policy, found in filter(itemgetter(1), tuned.items()):
+        run[f"Tuned on dev for {policy}"] = ", ".join(f"{option} {value}" for option, value in found.items())
     for tag, changes in plan.config.variants.items():
         run[f"Tagged run {tag}"] = json.dumps(changes, default=str)
-    write_report(folder, test_sets, run)
+    write_report(folder, sections, run)

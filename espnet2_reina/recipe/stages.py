@@ -73,17 +73,20 @@ def _tasks(plan: Plan, stage: int) -> Iterator[Task]:
         case 5 | 6 if stage - 4 in plan.base_stages:
             yield plan.base_training(stage - 4), Step.run_in_place, partial(train_base, plan, stage - 4)
         case 7:
+            if picked := plan.attention_layer():
+                yield picked, Step.run, as_job("calibrating.pick_attention_layer")
             for name in (*filter(plan.is_cached, plan.policy_sets), config.dev_set):
                 yield plan.passes(name), Step.run, as_job("caching.cache_passes", name)
-            yield plan.policy(), Step.run_in_place, partial(train_policy, plan)
+            for name in plan.network_configs:
+                yield plan.policy(name), Step.run_in_place, partial(train_policy, plan, name)
         case 8:
-            yield plan.calibration(), Step.run, as_job("decoding.calibrate_policies")
+            yield plan.calibration(), Step.run, as_job("calibrating.calibrate_policies")
         case 9:
             for name in config.test_sets:
                 decode = plan.decode(name)
                 yield plan.passes(name), Step.run, as_job("caching.cache_passes", name)
-                yield decode, Step.run, as_job("decoding.decode_set", name)
+                yield decode, Step.run_in_parts, here("decoding.decode_set", name)
         case 10:
             yield plan.results(), Step.run, here("reporting.report")
         case 11:
-            yield plan.packed_model(), Step.run, here("decoding.pack")
+            yield plan.packed_model(), Step.run, here("packing.pack")

@@ -24,6 +24,7 @@ class Step:
     stage: int
     folder: Path
     inputs: Any
+    needs: tuple[str, ...] = ()  # files that an earlier release did not write for the same inputs
 
     @property
     def key(self) -> str:
@@ -36,7 +37,9 @@ class Step:
     @property
     def done(self) -> bool:
         stamp = self._stamp()
-        return stamp.get("key") == self.key and all((self.folder / name).exists() for name in stamp["made"])
+        return stamp.get("key") == self.key and all(
+            (self.folder / name).exists() for name in (*stamp["made"], *self.needs)
+        )
 
     def require(self) -> "Step":
         if not self.done:

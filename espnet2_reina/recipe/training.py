@@ -26,7 +26,7 @@ def train_base(plan: Plan, stage: int, folder: Path) -> list[str]:
     return [BASE_FOLDER]
 
 
-def train_policy(plan: Plan, folder: Path) -> list[str]:
+def train_policy(plan: Plan, policy: str, folder: Path) -> list[str]:
     def corpus(name: str) -> list[str]:
         if name == plan.config.dev_set or plan.is_cached(name):
             return [str(plan.passes(name).folder), name, "passes"]
@@ -37,7 +37,12 @@ def train_policy(plan: Plan, folder: Path) -> list[str]:
         "valid_data_path_and_name_and_type": [corpus(plan.config.dev_set)],
         "mixing_ratios": plan.policy_sets,
     }
-    _train(plan, 3, data, folder)
+    _train(
+        plan,
+        3,
+        data | {key: value for key, value in plan.network_configs[policy].items() if key.startswith("policy_loss")},
+        folder,
+    )
     return [POLICY_WEIGHTS]
 
 

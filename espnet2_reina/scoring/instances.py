@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ from pydantic import ConfigDict, Field
 from espnet2_reina.config import Config
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import numbered_lines, read_text, write_text
+from espnet2_reina.scoring.conventions import DEFAULT_CONVENTIONS, Conventions
 
 LOG = "instances.log"
 
 
 class Instance(Config):
-    """Times are in ms, with a delay for each word."""
+    """Times are in ms, with a delay for each word; in a language without spaces, for each character."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -25,12 +27,25 @@ class Instance(Config):
     reference: str
     source: Any = None
     source_length: float = Field(ge=0)
+    # The rest is not SimulEval's.
+    direction: str = Field(default="", pattern=r"^(\w+-\w+)?$")
+    shared_compute: bool = False  # `elapsed` is that of many clips and operating points at once
+    felt: list[float] = []  # when a live listener would have had each word
+    compute: float | None = None
+
+    def conventions(self, default: Conventions) -> Conventions:
+        return _of_language(self.direction.split("-")[1], default.normalise) if self.direction else default
 
     def against(self, reference: str) -> "Instance":
         return self.model_copy(update={"reference": reference})
 
 
-def read_log(path: Path) -> list[Instance]:
+@cache
+def _of_language(language: str, normalise: bool) -> Conventions:
+    return Conventions(language=language, normalise=normalise)
+
+
+def read_log(path: Path, conventions: Conventions = DEFAULT_CONVENTIONS) -> list[Instance]:
     """Read a log, or the log in a folder."""
     path = path / LOG if path.is_dir() else path
     instances = []
@@ -40,8 +55,12 @@ def read_log(path: Path) -> list[Instance]:
                 instance = Instance.parse(json.loads(line))
             except json.JSONDecodeError as error:
                 raise UserError(f"not a JSON object: {error.msg}") from None
-            if (n_words := len(instance.prediction.split())) != len(instance.delays):
-                raise UserError(f"{n_words} words but {len(instance.delays)} delays; each word needs one")
+            own = instance.conventions(conventions)
+            if (n_units := len(own.units(instance.prediction))) != len(instance.delays):
+                raise UserError(
+                    f"{n_units} {own.unit}s but {len(instance.delays)} delays; each {own.unit} needs one "
+                    "(--target-lang decides whether words or characters count)"
+                )
             if instance.delays and not instance.source_length:
                 raise UserError("there are words, but source_length is 0")
             instances.append(instance)
@@ -53,7 +72,7 @@ def read_log(path: Path) -> list[Instance]:
 def write_folder(folder: Path, instances: Sequence[Instance]) -> None:
     """Write a folder that `simuleval --score-only` can rescore."""
     records = (
-        {"index": index, **instance.model_dump(), "prediction_length": len(instance.delays)}
+        {"index": index, **instance.model_dump(exclude_defaults=True), "prediction_length": len(instance.delays)}
         for index, instance in enumerate(instances)
     )
     write_text(folder / "config.yaml", "source_type: speech\ntarget_type: text\n")

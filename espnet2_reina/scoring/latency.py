@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from espnet2_reina.scoring.conventions import DEFAULT_CONVENTIONS, Conventions
 from espnet2_reina.scoring.instances import Instance
 
 METRICS = ("AL", "LAAL", "YAAL", "DAL", "AP", "StartOffset", "EndOffset")
@@ -24,12 +25,12 @@ def differentiable_average_lagging(delays: Sequence[float], source_length: float
     return fmean(delay - i * step for i, delay in enumerate(spaced))
 
 
-def utterance_latency(instance: Instance) -> dict[str, float]:
+def utterance_latency(instance: Instance, conventions: Conventions = DEFAULT_CONVENTIONS) -> dict[str, float]:
     """AL paces by R, and LAAL by max(n, R). YAAL is LAAL over the words before T. AP is sum(d) / (T R)."""
     delays, length = instance.delays, instance.source_length
     if not delays:
         return {}
-    n_reference = len(instance.reference.split()) or len(delays)
+    n_reference = conventions.reference_length(instance.reference)
     longer = max(len(delays), n_reference)
     latency = {
         "AL": average_lagging(delays, length, n_reference),
@@ -44,8 +45,8 @@ def utterance_latency(instance: Instance) -> dict[str, float]:
     return latency
 
 
-def corpus_latency(instances: Sequence[Instance]) -> dict[str, float]:
+def corpus_latency(instances: Sequence[Instance], conventions: Conventions = DEFAULT_CONVENTIONS) -> dict[str, float]:
     """Unweighted means over the utterances that have the metric; NaN if none has."""
-    rows = [utterance_latency(instance) for instance in instances]
+    rows = [utterance_latency(instance, instance.conventions(conventions)) for instance in instances]
     columns = {metric: [row[metric] for row in rows if metric in row] for metric in METRICS}
     return {metric: fmean(values) if values else math.nan for metric, values in columns.items()}

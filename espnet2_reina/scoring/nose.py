@@ -44,9 +44,9 @@ def common_bounds(curves: Iterable[Curve]) -> tuple[float, float] | None:
     return (low, high) if low < high else None
 
 
-def read_curve(path: Path) -> Curve:
+def read_curve(path: Path, latency: str = "AL") -> Curve:
     curve = []
-    for line, row in read_table(path, ("al", "bleu")):
+    for line, row in read_table(path, (latency.lower(), "bleu")):
         with located(f"{path}, line {line}"):
-            curve.append((parse_number(row["al"]), parse_number(row["bleu"])))
+            curve.append((parse_number(row[latency.lower()]), parse_number(row["bleu"])))
     return curve

@@ -1,131 +1,168 @@
-"""RESULTS.md, results.json and curves.png."""
+"""RESULTS.md, its figures, and the same scores as JSON and TSV."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from espnet2_reina.files import replacing, write_text
-from espnet2_reina.scoring.plot import plot_curves, plot_example
+from espnet2_reina.scoring.markup import number, plain, table, tsv
+from espnet2_reina.scoring.plot import plot_curves, plot_example, plot_timelines
+
+type Section = dict[str, Any]
+
+READING = [
+    "Parentheses hold 95% intervals from a paired bootstrap over the clips. Self-scores take the model's own offline",
+    "output as the reference. Latency leaves out empty outputs. Read loops are a share of the clips longer than twice",
+    "the latency asked for. † marks a point that fails the degeneracy test. `results.tsv` has every metric.",
+    "",
+]
 
 
-def write_report(folder: Path, test_sets: dict[str, dict[str, Any]], run: dict[str, str] | None = None) -> str:
-    """Write the three files from each test set's scores, and return the Markdown. `run` says how it came about."""
+def write_report(folder: Path, sections: dict[str, Section], run: dict[str, str] | None = None) -> str:
+    """Write the files from each section's scores, and return the Markdown. `run` says how it came about."""
+
+    def figure(file_name: str, caption: str, plot: Callable[[Any, Path], None], data: object) -> list[str]:
+        file_name = re.sub(r"[^\w.-]", "_", file_name)
+        with replacing(folder / file_name) as partial:
+            plot(data, partial)
+        return [f"![{caption}]({file_name})", ""]
+
     lines = ["# Results", ""]
     if run:
-        lines += [*(f"- {name}: {_plain(value)}" for name, value in run.items()), ""]
-    lines += ["![Quality against latency](curves.png)", ""]
-    for name, scores in test_sets.items():
+        lines += [*(f"- {plain(name)}: {plain(value)}" for name, value in run.items()), ""]
+    lines += [*READING, *_summaries(sections), *figure("curves.png", "Quality against latency", plot_curves, sections)]
+    for name, scores in sections.items():
         lines += _section(name, scores)
-        if example := scores.get("example"):
-            with replacing(folder / f"example_{name}.png") as partial:
-                plot_example(example, partial)
-            lines += ["### One sentence", "", f"![The policy's score against time](example_{name}.png)", ""]
+        if scores["timelines"]:
+            lines += figure(f"timeline_{name}.png", "When each word came", plot_timelines, scores["timelines"])
+        if "example" in scores:
+            lines += figure(f"example_{name}.png", "The policy's score against time", plot_example, scores["example"])
     markdown = "\n".join(lines)
-    with replacing(folder / "curves.png") as partial:
-        plot_curves(test_sets, partial)
-    write_text(folder / "results.json", json.dumps({"run": run or {}, "test_sets": test_sets}, indent=1) + "\n")
+    write_text(folder / "results.json", json.dumps({"run": run or {}, "test_sets": sections}, indent=1) + "\n")
+    write_text(folder / "results.tsv", tsv([{"section": n} | row for n, s in sections.items() for row in _rows(s)]))
+    write_text(folder / "timelines.tsv", tsv(list(_drawn(sections))))
     write_text(folder / "RESULTS.md", markdown)
     return markdown
 
 
-def _section(name: str, scores: dict[str, Any]) -> list[str]:
-    offline = scores["offline"]
-    own = "self-" if scores["self_referenced"] else ""
-    quality = ["BLEU", "chrF"] if own else ["BLEU", "chrF", "self-BLEU"]
+def _rows(scores: Section) -> list[dict[str, Any]]:
+    return [row for row in (*scores["points"], scores["offline"]) if row]
+
+
+def _drawn(sections: dict[str, Section]) -> Iterator[dict[str, Any]]:
+    for name, scores in sections.items():
+        for timeline in scores["timelines"]:
+            for output in timeline["outputs"]:
+                yield {"section": name, "reference": timeline["reference"]} | {
+                    k: output[k] for k in output if k != "units"
+                }
+
+
+def _summaries(sections: dict[str, Section]) -> list[str]:
+    """As the paper's Tables 2 and 4: a column for each section, and a row for each system."""
+    tables: dict[str, dict[str, tuple[Any, dict[str, float]]]] = {}
+    for name, scores in sections.items():
+        title = "self-NoSE" if scores["self_referenced"] else "NoSE"
+        if scores["NoSE"]["AL"]:
+            tables.setdefault(f"{title} over AL", {})[name] = scores["NoSE"]["AL"], {}
+        for published in scores.get("published", {}).get("tables", ()):
+            tables.setdefault(f"{title} beside {published['title']}", {})[name] = published["ours"], published["scores"]
+    lines = []
+    for title, columns in tables.items():
+        cells: dict[str, dict[str, str]] = {}
+        for name, (ours, theirs) in columns.items():
+            cells.setdefault("Bounds (s)", {})[name] = "{:.3f} to {:.3f}".format(*ours["bounds"])
+            for system, value in ours["scores"].items():
+                cells.setdefault(system, {})[name] = number(value, 3, ours["intervals"].get(system))
+            for system, value in theirs.items():
+                cells.setdefault(f"{system}, published", {})[name] = number(value, 3)
+        rows = ([plain(system), *(row.get(name, "") for name in columns)] for system, row in cells.items())
+        lines += [f"## {title}", "", *table(["", *map(plain, columns)], rows)]
+    return lines
+
+
+def _section(name: str, scores: Section) -> list[str]:
+    own, rows = "self-" if scores["self_referenced"] else "", _rows(scores)
+    about = ", ".join(
+        [f"{scores['utterances']} clips", f"{scores['audio_seconds'] / 60:.1f} minutes", *scores["directions"]]
+    )
+    if "model" in scores:
+        about += f". Model {scores['model']}; profile {scores['profile']}: {scores['search']}"
+    columns: dict[str, Callable[[dict[str, Any]], str]] = {
+        "Policy": lambda row: plain(row["policy"]) + " †" * row["degenerate"],
+        "Asked for": _asked,
+        "LAAL (s)": lambda row: _seconds(row["LAAL"]),
+        "AL (s)": lambda row: _seconds(row["AL"]),
+        f"{own}BLEU": lambda row: number(row["BLEU"], 1, row["BLEU_interval"]),
+        f"{own}chrF": lambda row: number(row["chrF"], 1),
+        **({} if own else {"self-BLEU": lambda row: number(row["self-BLEU"], 1)}),
+        "Empty outputs": lambda row: str(row["empty"]),
+        "Read loops (%)": lambda row: number(row["read_loop_percent"], 0),
+    }
+    if any(row["LAAL_CA"] is not None for row in rows):
+        columns["LAAL, computation-aware (s)"] = lambda row: _seconds(row["LAAL_CA"])
+        columns["LAAL, felt (s)"] = lambda row: _seconds(row["LAAL_felt"])
+        columns["Compute (s/s)"] = lambda row: number(row["compute_per_second"], 2)
     lines = [
-        f"## {_plain(name)}",
+        f"## {plain(name)}",
         "",
-        f"{offline['utterances']} clips, {scores['audio_seconds'] / 60:.1f} minutes, "
-        f"{', '.join(scores['directions'])}. Model {_plain(scores['model'])}; "
-        f"profile {scores['profile']}: {scores['search']}.",
+        f"{plain(about)}.",
         "",
-        *_table(
-            [
-                "Policy",
-                "Asked for",
-                "LAAL (s)",
-                "AL (s)",
-                *(own + metric for metric in quality),
-                "Empty outputs",
-            ],
-            (
-                [
-                    _plain(row["policy"]),
-                    _asked(row),
-                    *(_number(row[metric] and row[metric] / 1000, 2) for metric in ("LAAL", "AL")),
-                    *(_number(row[metric], 1) for metric in quality),
-                    str(row["empty"]),
-                ]
-                for row in (*scores["points"], offline)
-            ),
-        ),
-        "Self-scores take the model's own offline output as the reference. Latency leaves out empty outputs.",
-        f"BLEU: `{offline['BLEU_signature']}`. chrF: `{offline['chrF_signature']}`.",
+        *table(list(columns), ([cell(row) for cell in columns.values()] for row in rows)),
+        f"Latency is by {rows[0]['latency_unit']}. BLEU: `{rows[0]['BLEU_signature']}`.",
+        f"chrF: `{rows[0]['chrF_signature']}`.",
         "",
     ]
     if scores["notes"]:
-        lines += [*(f"- Note: {_plain(note)}." for note in scores["notes"]), ""]
-    return (
-        lines
-        + _nose(scores["NoSE"], own)
-        + _tagged(scores.get("tagged"))
-        + _teacher_forced(scores.get("teacher_forced"))
+        lines += [*(f"- Note: {plain(note)}." for note in scores["notes"]), ""]
+    return lines + _published(scores.get("published")) + _nose(scores["NoSE"], own) + _teacher_forced(scores)
+
+
+def _published(published: dict[str, Any] | None) -> list[str]:
+    if published is None:
+        return []
+    rows = (
+        [f"{system}, published", ", ".join(f"{bleu:g} at {lag:.2f}" for lag, bleu in curve)]
+        for system, curve in published["curves"].items()
     )
+    return ["These are other models, as their papers report them:", "", *table(["System", "BLEU at AL (s)"], rows)]
 
 
 def _nose(by_latency: dict[str, Any], own: str) -> list[str]:
-    rows = [
-        [metric, "{:.3f} to {:.3f}".format(*table["bounds"]), _plain(policy), _number(value, 3)]
-        for metric, table in by_latency.items()
-        if table
-        for policy, value in table["scores"].items()
-    ]
-    if not rows:
-        reason = "it needs a range of latencies that every policy's points span, and an offline BLEU above 0"
-        return [f"No {own}NoSE: {reason}.", ""]
-    return [f"### {own}NoSE", "", *_table(["Over", "Bounds (s)", "Policy", f"{own}NoSE"], rows)]
+    lines = []
+    for metric, found in ((metric, found) for metric, found in by_latency.items() if found):
+        rows = [
+            [
+                plain(system),
+                number(found["offline_BLEU"].get(system), 1),
+                number(value, 3, found["intervals"][system])
+                if value is not None
+                else f"none: {found['refusals'][system]}",
+                number(gap["value"], 3, gap["interval"]) if (gap := found["differences"].get(system)) else "",
+            ]
+            for system, value in found["scores"].items()
+        ]
+        lines += ["### {}NoSE over {} from {:.3f} to {:.3f} s".format(own, metric, *found["bounds"]), ""]
+        lines += table(["Policy", f"Offline {own}BLEU", f"{own}NoSE", "Difference from the first"], rows)
+    reason = "it needs a range of latencies that every policy's points span, and an offline BLEU above 0"
+    return lines or [f"No {own}NoSE: {reason}.", ""]
 
 
-def _tagged(table: dict[str, Any] | None) -> list[str]:
-    if table is None:
+def _teacher_forced(scores: Section) -> list[str]:
+    if not (found := scores.get("teacher_forced")):
         return []
-    latencies = sorted({row["latency"] for run in table["runs"].values() for row in run["points"]})
-
-    def cells(run: dict[str, Any]) -> list[str]:
-        rows = {row["latency"]: row for row in run["points"] if row["AL"] is not None}
-        return [f"{rows[s]['BLEU']:.1f} at {rows[s]['AL'] / 1000:.2f}" if s in rows else "-" for s in latencies]
-
-    bounds = "NoSE is over AL from {:.3f} to {:.3f} s.".format(*table["bounds"]) if table["bounds"] else ""
-    return [
-        "### Tagged runs",
-        "",
-        f"The reina policy's BLEU at its AL in seconds, for each latency asked for. {bounds}".strip(),
-        "",
-        *_table(
-            ["Run", "NoSE", "Offline BLEU", *(f"{latency:g} s" for latency in latencies)],
-            (
-                [_plain(tag), _number(run["NoSE"], 3), _number(run["offline_BLEU"], 1), *cells(run)]
-                for tag, run in table["runs"].items()
-            ),
-        ),
-    ]
-
-
-def _teacher_forced(table: dict[str, Any] | None) -> list[str]:
-    if table is None:
-        return []
-    along = table.get("along", "offline output")
+    along = found.get("along", "offline output")
     return [
         "### Wrong tokens, teacher-forced",
         "",
         f"The percentage of the {along}'s tokens that are written while the model prefers another one, at",
-        f"equal token-level AL. Lower is better. On the {table['clips']} clips whose {along} is a usable label.",
+        f"equal token-level AL. Lower is better. On the {found['clips']} clips whose {along} is a usable label.",
         "",
-        *_table(
-            ["Rule", *(f"{lag:g} s" for lag in table["lags"])],
-            ([_plain(rule), *(_number(value, 1) for value in row)] for rule, row in table["wrong_percent"].items()),
+        *table(
+            ["Rule", *(f"{lag:g} s" for lag in found["lags"])],
+            ([plain(rule), *(number(value, 1) for value in row)] for rule, row in found["wrong_percent"].items()),
         ),
     ]
 
@@ -136,14 +173,5 @@ def _asked(row: dict[str, Any]) -> str:
     return "" if row["threshold"] is None else f"threshold {row['threshold']:g}"
 
 
-def _number(value: float | None, digits: int) -> str:
-    return "-" if value is None else f"{value:.{digits}f}"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    return [*(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)), ""]
-
-
-def _plain(text: str) -> str:
-    """Names and paths stay text, whatever Markdown or HTML they hold."""
-    return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", " ".join(text.split()))
+def _seconds(milliseconds: float | None) -> str:
+    return number(milliseconds and milliseconds / 1000, 2)

@@ -1,14 +1,19 @@
-"""From a folder of decoded operating points to their scores."""
+"""From decoded operating points to the sections of a report: one for a test set, and one for each language pair."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from espnet2_reina.config import Config
+from espnet2_reina.scoring.comparison import LATENCIES, Bounds, Comparison, Log, System
+from espnet2_reina.scoring.conventions import Conventions
 from espnet2_reina.scoring.instances import read_log
-from espnet2_reina.scoring.nose import Curve, common_bounds, nose
-from espnet2_reina.scoring.scores import score, self_bleu
+from espnet2_reina.scoring.published import Published
 
 DECODED = "decoded.yaml"
+N_TIMELINES = 2
 
 
 class Point(Config):
@@ -34,54 +39,119 @@ class Decoded(Config):
     search: str
     directions: list[str]
     self_referenced: bool  # the clips had no translations, so the offline output is the reference
+    timed: bool = False  # each point was streamed alone
     points: list[Point]  # offline first
     notes: list[str]
 
 
-def score_folder(folder: Path) -> dict[str, Any]:
-    """One test set's part of results.json."""
+@dataclass(frozen=True)
+class Scoring:
+    """The choices that a report is made with."""
+
+    normalise: bool = False
+    language: str = "en"  # of logs that name no direction
+    bounds: Bounds | None = None
+    bounds_by_direction: Mapping[str, Bounds] = field(default_factory=dict)
+    bounds_on: str = "AL"
+    published: Published | None = None
+    example_latency: float | None = None
+
+    def pinned(self, direction: str) -> Bounds | None:
+        papers = self.published.tables[0].bounds.get(direction) if self.published and self.bounds_on == "AL" else None
+        return self.bounds_by_direction.get(direction) or self.bounds or papers
+
+
+def read_systems(folder: Path) -> list[System]:
+    """A system for each policy of a decode. A decode of the offline policy alone gives one with no points."""
     decoded = Decoded.read(folder / DECODED)
-    offline = read_log(folder / decoded.points[0].folder)
-    rows = []
-    for point in decoded.points:
-        instances = read_log(folder / point.folder)
-        rows.append(point.model_dump() | score(instances) | {"self-BLEU": self_bleu(instances, offline)})
-    return decoded.model_dump(exclude={"points"}) | {
-        "audio_seconds": sum(instance.source_length for instance in offline) / 1000,
-        "offline": rows[0],
-        "points": rows[1:],
-        "NoSE": {metric: _nose_table(rows[1:], metric, rows[0]["BLEU"]) for metric in ("AL", "LAAL")},
+
+    def read(point: Point) -> Log:
+        instances = [
+            i.model_copy(update={"shared_compute": not decoded.timed}) for i in read_log(folder / point.folder)
+        ]
+        return Log(instances, point.latency, point.threshold)
+
+    offline, *points = decoded.points
+    ceiling = read(offline)
+    logs: dict[str, list[Log]] = {}
+    for point in points:
+        logs.setdefault(point.policy, []).append(read(point))
+    return [System(policy, own, ceiling) for policy, own in (logs or {"offline": []}).items()]
+
+
+def score_folder(name: str, folder: Path, scoring: Scoring, others: Sequence[System] = ()) -> dict[str, dict[str, Any]]:
+    """A decode's sections of results.json, with any other systems that translated the same clips."""
+    about = Decoded.read(folder / DECODED).model_dump(exclude={"points"})
+    return score_sections(name, [*read_systems(folder), *others], scoring, about)
+
+
+def score_sections(
+    name: str, systems: Sequence[System], scoring: Scoring, about: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Pairs are pooled only if they share a target language, and with it their units and tokenizer."""
+    logs = [log for system in systems for log in (system.offline, *system.logs) if log]
+    of_clips = next(([i.direction for i in log.instances] for log in logs if log.instances[0].direction), [])
+    directions = sorted({*of_clips}) or about["directions"]
+    sections = {}
+    if len({direction.split("-")[1] for direction in directions}) <= 1:
+        sections[name] = about | _section(systems, directions, scoring, timelines=len({*of_clips}) <= 1)
+    for direction in directions if len({*of_clips}) > 1 else ():
+        clips = [index for index, own in enumerate(of_clips) if own == direction]
+        section = _section([system.subset(clips) for system in systems], [direction], scoring, timelines=True)
+        sections[f"{name}.{direction}"] = about | section | ({"notes": []} if sections else {})
+    return sections
+
+
+def _section(systems: Sequence[System], directions: list[str], scoring: Scoring, timelines: bool) -> dict[str, Any]:
+    language = directions[0].split("-")[1] if directions else scoring.language
+    comparison = Comparison(systems, Conventions(language=language, normalise=scoring.normalise))
+    first, direction = systems[0], directions[0] if len(directions) == 1 else ""
+    instances = (first.offline or first.logs[0]).instances
+    section = {
+        "directions": directions,
+        "utterances": len(instances),
+        "audio_seconds": sum(instance.source_length for instance in instances) / 1000,
+        "offline": first.offline and comparison.row("offline", first.offline, first.offline),
+        "points": comparison.points(),
+        "NoSE": {
+            on: comparison.nose(on, scoring.pinned(direction) if on == scoring.bounds_on else None) for on in LATENCIES
+        },
+        "timelines": _timelines(systems, comparison.conventions, scoring.example_latency) if timelines else [],
     }
+    if scoring.published and direction in scoring.published.curves:
+        tables = [
+            {
+                "title": table.title,
+                "ours": comparison.nose("AL", table.bounds[direction]),
+                "scores": {system: row[direction] for system, row in table.scores.items() if direction in row},
+            }
+            for table in scoring.published.tables
+        ]
+        section["published"] = {"curves": scoring.published.curves[direction], "tables": tables}
+    return section
 
 
-def compare_runs(runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The trained policy of each run, from its `score_folder`. NoSE has common bounds, over each run's offline BLEU."""
-    points = {tag: [row for row in scores["points"] if row["policy"] == "reina"] for tag, scores in runs.items()}
-    by_run = {tag: curves(rows, "AL", "BLEU").get("reina") for tag, rows in points.items()}
-    bounds = common_bounds(filter(None, by_run.values()))
-    compared = {}
-    for tag, curve in by_run.items():
-        offline = runs[tag]["offline"]["BLEU"]
-        value = nose(curve, offline, *bounds) if curve and bounds and offline else None
-        compared[tag] = {"offline_BLEU": offline, "NoSE": value, "points": points[tag]}
-    return {"bounds": bounds, "runs": compared}
-
-
-def curves(rows: list[dict[str, Any]], latency: str, quality: str) -> dict[str, Curve]:
-    """Each policy's points, with latency in seconds."""
-    by_policy: dict[str, list[tuple[float, float]]] = {}
-    for row in rows:
-        if row[latency] is not None:
-            by_policy.setdefault(row["policy"], []).append((row[latency] / 1000, row[quality]))
-    return {policy: sorted(curve) for policy, curve in by_policy.items()}
-
-
-def _nose_table(rows: list[dict[str, Any]], latency: str, offline_bleu: float) -> dict[str, Any] | None:
-    by_policy = curves(rows, latency, "BLEU")
-    bounds = common_bounds(by_policy.values())
-    if bounds is None or not offline_bleu:
-        return None
-    return {
-        "bounds": bounds,
-        "scores": {name: nose(curve, offline_bleu, *bounds) for name, curve in by_policy.items()},
-    }
+def _timelines(systems: Sequence[System], conventions: Conventions, latency: float | None) -> list[dict[str, Any]]:
+    """The first utterances, under each system at its point nearest to the latency: by default, the middle one."""
+    chosen = {}
+    for system in (system for system in systems if system.logs):
+        asked = [log.latency or 0.0 for log in system.logs]
+        wish = latency or median(asked)
+        chosen[system.name] = min(system.logs, key=lambda log: abs((log.latency or 0) - wish))
+    return [
+        {
+            "reference": instances[0].reference,
+            "seconds": instances[0].source_length / 1000,
+            "outputs": [
+                {
+                    "policy": name,
+                    "latency": log.latency,
+                    "prediction": instance.prediction,
+                    "units": conventions.units(instance.prediction),
+                    "delays": [delay / 1000 for delay in instance.delays],
+                }
+                for (name, log), instance in zip(chosen.items(), instances, strict=True)
+            ],
+        }
+        for instances in zip(*(log.instances[:N_TIMELINES] for log in chosen.values()), strict=True)
+    ]

@@ -56,6 +56,12 @@ def replay_curve(traces: Sequence[Trace]) -> list[ReplayPoint]:
     return [ReplayPoint(*row) for row in rows.tolist()]
 
 
+def mean_wrong_percent(curve: Sequence[ReplayPoint], lags: Sequence[float]) -> float:
+    """What a rule's options are tuned by. A lag that the rule cannot reach counts as its nearest."""
+    known, wrong = zip(*sorted((point.lag, point.wrong_percent) for point in curve), strict=True)
+    return float(np.interp(lags, known, wrong).mean())
+
+
 def wrong_percent_at(curve: Sequence[ReplayPoint], lag: float) -> float | None:
     """None where no threshold gives that lag."""
     lags, wrong = zip(*sorted((point.lag, point.wrong_percent) for point in curve), strict=True)

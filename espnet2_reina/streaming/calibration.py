@@ -1,8 +1,12 @@
-"""Finding a policy's thresholds on dev clips: teacher-forced first, then measured by streaming."""
+"""Fitting a policy to dev clips: its options and candidate thresholds teacher-forced, then their lag by streaming."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from functools import partial
+from itertools import groupby, pairwise, product
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,15 +14,17 @@ from scipy.optimize import isotonic_regression
 from torch import Tensor
 
 from espnet2_reina.data.audio import SAMPLE_RATE
+from espnet2_reina.data.labels import label_fault
+from espnet2_reina.data.truncation import chunk_cuts
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
-from espnet2_reina.models.passes import CutPass
+from espnet2_reina.models.passes import CutPass, stream_passes
 from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.latency import corpus_latency
-from espnet2_reina.scoring.teacher_forced import Trace, replay_curve
+from espnet2_reina.scoring.teacher_forced import ReplayPoint, Trace, mean_wrong_percent, replay_curve
 from espnet2_reina.streaming.engine import Engine, Track
-from espnet2_reina.streaming.policies.base import AbsPolicy
-from espnet2_reina.streaming.sweep import sweep
+from espnet2_reina.streaming.policies.base import AbsPolicy, Options
+from espnet2_reina.streaming.sweep import sweep, translate_offline
 from espnet2_reina.streaming.thresholds import Calibration
 
 # Streamed thresholds. Their teacher-forced lags run from 0 to this share of the offline lag, in growing steps.
@@ -26,14 +32,24 @@ RUNGS = 10
 HIGHEST_SHARE = 0.97
 # With fewer clips, a direction's own ladder would be noisier than that of all directions together.
 CLIPS_FOR_OWN_LADDER = 100
+# Options are compared by their wrong tokens at these shares of the offline lag.
+TUNING_SHARES = (0.2, 0.3, 0.4, 0.5, 0.65)
 
 type Scorer = Callable[[Sequence[CutPass]], list[Tensor]]
 
 
+class Tuned(NamedTuple):
+    options: Options
+    curve: list[ReplayPoint]
+    wrong_percent: float
+
+
 @torch.inference_mode()
-def trace_clips(passes: Iterable[CutPass], scorers: Mapping[str, Scorer], end_token: int) -> dict[str, list[Trace]]:
+def trace_clips[Key](
+    passes: Iterable[CutPass], scorers: Mapping[Key, Scorer], end_token: int
+) -> dict[Key, list[Trace]]:
     """Each scorer's trace of each clip, from passes that are cut at every chunk."""
-    traces: dict[str, list[Trace]] = {name: [] for name in scorers}
+    traces: dict[Key, list[Trace]] = {name: [] for name in scorers}
     for _, group in groupby(passes, key=lambda cut: int(cut.clip)):
         cuts = list(group)
         # The label's end token is never written.
@@ -45,10 +61,30 @@ def trace_clips(passes: Iterable[CutPass], scorers: Mapping[str, Scorer], end_to
                     heard_seconds=np.array([int(cut.heard_samples) / SAMPLE_RATE for cut in cuts]),
                     total_seconds=int(cuts[0].total_samples) / SAMPLE_RATE,
                     scores=np.where(top == end_token, np.inf, scores),  # as in the search, an early end is a READ
-                    wrong=top != cuts[0].label.numpy()[:-1],
+                    wrong=top != cuts[0].label.cpu().numpy()[:-1],
                 )
             )
     return traces
+
+
+def tune(policies: Mapping[str, AbsPolicy], passes: Iterable[CutPass], end_token: int) -> dict[str, Tuned]:
+    """Each policy's best options. One that decodes to the end has no scores to replay, and is left out."""
+    trials = [
+        (name, dict(zip(policy.tunable, values, strict=True)))
+        for name, policy in policies.items()
+        for values in product(*policy.tunable.values())
+        if not policy.decodes_to_end
+    ]
+    scorers = {number: policies[name].with_options(options).scores for number, (name, options) in enumerate(trials)}
+    best: dict[str, Tuned] = {}
+    for (name, options), traces in zip(trials, trace_clips(passes, scorers, end_token).values(), strict=True):
+        if not traces:
+            raise UserError("no dev clip is longer than a chunk, so there is nothing to calibrate on")
+        curve, offline_lag = replay_curve(traces), fmean(trace.total_seconds for trace in traces)
+        wrong = mean_wrong_percent(curve, [share * offline_lag for share in TUNING_SHARES])
+        if name not in best or wrong < best[name].wrong_percent:
+            best[name] = Tuned(options, curve, wrong)
+    return best
 
 
 def calibrate(
@@ -58,8 +94,14 @@ def calibrate(
     passes: Iterable[CutPass],
 ) -> list[Calibration]:
     """Ladders for each policy: one for all directions, and one for each direction that has enough clips."""
-    traces = trace_clips(passes, {name: p.scores for name, p in policies.items()}, engine.model.tokenizer.end)
-    points = [(name, threshold) for name in policies for threshold in _candidates(traces[name])]
+    tuned = tune(policies, passes, engine.model.tokenizer.end)
+    options = {name: dict(tuned[name].options) if name in tuned else {} for name in policies}
+    policies = {name: policy.with_options(options[name]) for name, policy in policies.items()}
+    points = [
+        (name, threshold)
+        for name, policy in policies.items()
+        for threshold in policy.thresholds(engine.settings.chunk) or _candidates(tuned[name].curve)
+    ]
     outputs = list(sweep(engine, utterances, lambda _: [Track(policies[n], t) for n, t in points], "calibrating"))
 
     counts = Counter(utterance.direction for utterance in utterances)
@@ -70,34 +112,49 @@ def calibrate(
         rows = [row for row, u in zip(outputs, utterances, strict=True) if u.direction in directions]
         by_point = dict(zip(points, zip(*rows, strict=True), strict=True))
         for name in policies:
-            latencies, thresholds = _ladder({t: logs for (n, t), logs in by_point.items() if n == name})
+            ladder = _ladder({t: logs for (n, t), logs in by_point.items() if n == name})
             calibrations.append(
                 Calibration(
-                    policy=name,
-                    directions=directions,
-                    settings=engine.settings,
-                    latencies=latencies,
-                    thresholds=thresholds,
+                    policy=name, directions=directions, settings=engine.settings, options=options[name], **ladder
                 )
             )
     return calibrations
 
 
-def _candidates(traces: Sequence[Trace]) -> list[float]:
-    if not traces:
-        raise UserError("no dev clip is longer than a chunk, so there is nothing to calibrate on")
-    curve = replay_curve(traces)
+def calibrate_on_clips(
+    engine: Engine, policies: Mapping[str, AbsPolicy], clips: Sequence[Utterance]
+) -> list[Calibration]:
+    """Along the model's own offline output, which also stands in for any translation that is missing."""
+    outputs = list(translate_offline(engine, clips, "translating offline"))
+    usable = [
+        (clip, output)
+        for clip, output in zip(clips, outputs, strict=True)
+        if not label_fault(output, clip.src_lang, clip.tgt_lang)
+    ]
+    if not usable:
+        raise UserError("every offline translation is empty, loops or is in the source language; check the languages")
+    labelled = [replace(clip, translation=output) for clip, output in usable]
+    passes = stream_passes(engine.model, labelled, partial(chunk_cuts, chunk=engine.settings.chunk), "replaying")
+    referenced = [clip for clip in clips if clip.translation]
+    referenced += [own for own, (clip, _) in zip(labelled, usable, strict=True) if not clip.translation]
+    return calibrate(engine, policies, referenced, passes)
+
+
+def _candidates(curve: Sequence[ReplayPoint]) -> list[float]:
     highest = HIGHEST_SHARE * max(point.lag for point in curve)
     lags = np.geomspace(1, 1 + highest, RUNGS) - 1
     return sorted({min(curve, key=lambda point: abs(point.lag - lag)).threshold for lag in lags}, reverse=True)
 
 
-def _ladder(by_threshold: Mapping[float, Sequence[Instance]]) -> tuple[list[float], list[float]]:
-    """Latencies and thresholds. A lower threshold means more lag; neighbours that say otherwise are merged."""
+def _ladder(by_threshold: Mapping[float, Sequence[Instance]]) -> dict[str, Any]:
+    """A lower threshold means more lag; neighbours that say otherwise are merged."""
     thresholds = sorted(by_threshold, reverse=True)
-    fit = isotonic_regression([corpus_latency(by_threshold[t])["LAAL"] / 1000 for t in thresholds])
+    measured = [corpus_latency(by_threshold[threshold]) for threshold in thresholds]
+    fit = isotonic_regression([latency["LAAL"] / 1000 for latency in measured])
     blocks = list(pairwise(fit.blocks))
-    return (
-        [round(float(fit.x[first]), 3) for first, _ in blocks],
-        [float(f"{np.mean(thresholds[first:last]):.6g}") for first, last in blocks],
-    )
+    lags = [fmean(latency["AL"] for latency in measured[first:last]) / 1000 for first, last in blocks]
+    return {
+        "latencies": [round(float(fit.x[first]), 3) for first, _ in blocks],
+        "thresholds": [float(f"{np.mean(thresholds[first:last]):.6g}") for first, last in blocks],
+        "average_laggings": isotonic_regression(lags).x.round(3).tolist(),
+    }

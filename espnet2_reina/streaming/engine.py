@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -14,7 +14,7 @@ from espnet2_reina.data.truncation import chunk_end
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.prefix_tree import PrefixTree
-from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens, whole_words
+from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens
 from espnet2_reina.streaming.settings import SearchSettings
 
 # The search's length limit: well above the fastest speech, and far below the decoder's own.
@@ -26,15 +26,20 @@ class Word(str):
     """A released word: its text, which also knows its `delay`, the seconds of audio heard by then."""
 
     delay: float
+    separator: str  # what goes before it: nothing for the first word, or within a script that has no spaces
 
-    def __new__(cls, text: str, delay: float = 0.0) -> Self:
+    def __new__(cls, text: str, delay: float = 0.0, separator: str = " ") -> Self:
         word = super().__new__(cls, text)
-        word.delay = delay
+        word.delay, word.separator = delay, separator
         return word
 
     @property
     def text(self) -> str:
         return str(self)
+
+
+def joined(words: Iterable[Word]) -> str:
+    return "".join(word.separator + word for word in words)
 
 
 @dataclass
@@ -44,8 +49,10 @@ class Track:
     policy: AbsPolicy
     threshold: float
     tokens: Tokens = ()
+    unsettled: Tokens = ()  # what the last round wrote after them
     words: list[Word] = field(default_factory=list)
     compute_seconds: list[float] = field(default_factory=list)  # the stream's, when each word was released
+    felt_seconds: list[float] = field(default_factory=list)  # when a live listener would have had each word
 
 
 @dataclass
@@ -57,6 +64,7 @@ class StreamState:
     chunks_done: int = 0
     finished: bool = False
     compute_seconds: float = 0.0
+    busy_until: float = 0.0  # on the clock of live audio: a round starts once its chunk and the round before have ended
 
 
 class Round(NamedTuple):
@@ -108,21 +116,26 @@ class Engine:
         while rounds := [due for stream in streams if (due := self._take_round(stream))]:
             started = time.perf_counter()
             searches = self._search(rounds)
+            spent = (time.perf_counter() - started) / len(rounds)
             for due in rounds:
-                due.stream.compute_seconds += (time.perf_counter() - started) / len(rounds)
+                due.stream.compute_seconds += spent
+                due.stream.busy_until = max(due.stream.busy_until, due.seconds) + spent
             for search in searches:
                 self._commit(search, rounds[search.row])
 
     def _take_round(self, stream: StreamState) -> Round | None:
         available = len(stream.audio.samples)
-        end = chunk_end(stream.chunks_done + 1, self.settings.chunk, stream.audio.rate)
-        if end <= available and not all(track.policy.waits_for_end for track in stream.tracks):
+        while (end := chunk_end(stream.chunks_done + 1, self.settings.chunk, stream.audio.rate)) <= available:
             stream.chunks_done += 1
-            return Round(stream, end, final=False)
+            if any(self._listens(track, stream) for track in stream.tracks):
+                return Round(stream, end, final=False)
         if stream.ended and available and not stream.finished:
             stream.finished = True
             return Round(stream, available, final=True)
         return None
+
+    def _listens(self, track: Track, stream: StreamState) -> bool:
+        return track.policy.listens(track.threshold, stream.chunks_done, self.settings.chunk)
 
     def _search(self, rounds: list[Round]) -> list[_Search]:
         waveforms = [torch.from_numpy(due.stream.audio.for_model(due.n_samples)) for due in rounds]
@@ -131,7 +144,7 @@ class Engine:
             self._start_search(row, due, track)
             for row, due in enumerate(rounds)
             for track in due.stream.tracks
-            if due.final or not track.policy.waits_for_end
+            if due.final or self._listens(track, due.stream)
         ]
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
             distinct = list(dict.fromkeys(query for _, queries in asking for query in queries))
@@ -151,7 +164,8 @@ class Engine:
         prompt = due.stream.prompt
         room = self.model.tokenizer.max_length - len(prompt)
         limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(track.tokens)
-        beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit, due.final)
+        to_end = due.final or track.policy.decodes_to_end
+        beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit, to_end)
         return _Search(row, track, prompt + track.tokens, beams)
 
     def _continuations(self, tree: PrefixTree, queries: list[Query], rounds: list[Round]) -> dict[Query, Continuations]:
@@ -175,7 +189,7 @@ class Engine:
         """Each policy's urge to READ. Once the audio has ended, no policy is asked."""
         by_policy: dict[AbsPolicy, dict[Query, None]] = {}
         for search, queries in asking:
-            if not rounds[search.row].final:
+            if not search.beams.final:
                 by_policy.setdefault(search.track.policy, {}).update(dict.fromkeys(queries))
         scores = {}
         for policy, asked in by_policy.items():
@@ -186,8 +200,11 @@ class Engine:
 
     def _commit(self, search: _Search, due: Round) -> None:
         best, track, tokenizer = search.beams.best, search.track, self.model.tokenizer
-        tokens = best if due.final else whole_words(best, tokenizer.word_starts)
-        words = [Word(text, due.seconds) for text in tokenizer.decode(tokens).split()]
+        tokens = best if due.final else track.policy.settled(best, track.unsettled)
+        words = tokenizer.words(tokens, track.tokens)
         track.tokens += tokens
-        track.words += words
-        track.compute_seconds += [due.stream.compute_seconds] * len(words)
+        track.unsettled = best[len(tokens) :]
+        for separator, text in words:
+            track.words.append(Word(text, due.seconds, separator if track.words else ""))
+            track.compute_seconds.append(due.stream.compute_seconds)
+            track.felt_seconds.append(due.stream.busy_until)

@@ -1,16 +1,22 @@
 """Decoding a test set at many operating points into SimulEval folders."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
-from espnet2_reina.scoring.instances import write_folder
+from espnet2_reina.scoring.instances import Instance, write_folder
 from espnet2_reina.scoring.results import DECODED, Decoded, Point
 from espnet2_reina.streaming.engine import Engine, Track
-from espnet2_reina.streaming.settings import DEFAULT_LATENCY
-from espnet2_reina.streaming.sweep import prompt_for, sweep
+from espnet2_reina.streaming.settings import DEFAULT_LATENCY, SearchSettings
+from espnet2_reina.streaming.sweep import prompt_for, sweep, timed_sweep
+from espnet2_reina.streaming.thresholds import Calibration, best_calibration
 from espnet2_reina.streaming.translator import StreamingTranslator
+
+# How far outside NoSE's bounds to aim, since a test set's lag is not the dev set's.
+BRACKET_SECONDS = 0.2
+BRACKET_SHARE = 0.15
 
 
 def operating_points(
@@ -25,45 +31,73 @@ def operating_points(
     return list(dict.fromkeys(points))
 
 
-def decode(
-    translator: StreamingTranslator,
-    engine: Engine,
-    utterances: Sequence[Utterance],
-    points: Sequence[Point],
-    folder: Path,
-) -> Decoded:
-    """Write a SimulEval folder for each point, and last the file that lists them."""
+def bracketing_points(
+    calibrations: Sequence[Calibration], settings: SearchSettings, bounds: Mapping[str, tuple[float, float]], on: str
+) -> list[Point]:
+    """For each calibrated policy, a point below each direction's NoSE bounds and one above, in AL or LAAL."""
+    points = []
+    for policy in dict.fromkeys(calibration.policy for calibration in calibrations):
+        latencies = []
+        for direction, (low, high) in bounds.items():
+            calibration = best_calibration(calibrations, policy, direction, settings)
+            assert calibration is not None
+            for lag in (
+                low - BRACKET_SECONDS - BRACKET_SHARE * abs(low),
+                high + BRACKET_SECONDS + BRACKET_SHARE * high,
+            ):
+                latencies.append(calibration.latency_for(lag) if on == "AL" else lag)
+        points += [Point(policy=policy, latency=max(0.01, round(pick(latencies), 2))) for pick in (min, max)]
+    return points
 
-    def tracks_for(utterance: Utterance) -> list[Track]:
+
+@dataclass(frozen=True)
+class Evaluation:
+    translator: StreamingTranslator
+    engine: Engine
+    points: Sequence[Point]
+    timed: bool = False
+
+    def tracks_for(self, utterance: Utterance) -> list[Track]:
         return [
-            translator.track(point.policy, utterance.direction, engine.settings, point.latency, point.threshold)
-            for point in points
+            self.translator.track(p.policy, utterance.direction, self.engine.settings, p.latency, p.threshold)
+            for p in self.points
         ]
 
+    def check(self, utterances: Sequence[Utterance]) -> None:
+        """Whatever can be refused is refused before the long part starts."""
+        check_translations(utterances)
+        for utterance in utterances:
+            prompt_for(self.engine, utterance)
+            self.tracks_for(utterance)
+            utterance.read()
+
+    def translate(self, utterances: Sequence[Utterance]) -> list[list[Instance]]:
+        """For each clip, what each point wrote."""
+        return list((timed_sweep if self.timed else sweep)(self.engine, utterances, self.tracks_for, "decoding"))
+
+    def write(self, utterances: Sequence[Utterance], rows: Sequence[Sequence[Instance]], folder: Path) -> None:
+        """A SimulEval folder for each point, and last the file that lists them."""
+        if self_referenced := not utterances[0].translation:
+            rows = [[instance.against(row[0].prediction) for instance in row] for row in rows]
+        (folder / DECODED).unlink(missing_ok=True)
+        for point, instances in zip(self.points, zip(*rows, strict=True), strict=True):
+            write_folder(folder / point.folder, instances)
+        by_direction = {utterance.direction: utterance for utterance in utterances}
+        for utterance in by_direction.values():
+            self.tracks_for(utterance)  # for the notes, which another process may have met
+        Decoded(
+            model=self.translator.name,
+            profile=self.translator.profile,
+            search=str(self.engine.settings),
+            directions=sorted(by_direction),
+            self_referenced=self_referenced,
+            timed=self.timed,
+            points=list(self.points),
+            notes=self.translator.notes,
+        ).write(folder / DECODED)
+
+
+def check_translations(utterances: Sequence[Utterance]) -> None:
     untranslated = [utterance.id for utterance in utterances if not utterance.translation]
     if 0 < len(untranslated) < len(utterances):
         raise UserError(f"{untranslated[0]} has no translation; give every clip one, or none for self-BLEU")
-    # Whatever can be refused is refused before the long part starts.
-    for utterance in utterances:
-        prompt_for(engine, utterance)
-        tracks_for(utterance)
-        utterance.read()
-    folder.mkdir(parents=True, exist_ok=True)
-
-    rows = list(sweep(engine, utterances, tracks_for, "decoding"))
-    if untranslated:
-        rows = [[instance.against(row[0].prediction) for instance in row] for row in rows]
-    (folder / DECODED).unlink(missing_ok=True)
-    for point, instances in zip(points, zip(*rows, strict=True), strict=True):
-        write_folder(folder / point.folder, instances)
-    decoded = Decoded(
-        model=translator.name,
-        profile=translator.profile,
-        search=str(engine.settings),
-        directions=sorted({utterance.direction for utterance in utterances}),
-        self_referenced=bool(untranslated),
-        points=list(points),
-        notes=translator.notes,
-    )
-    decoded.write(folder / DECODED)
-    return decoded

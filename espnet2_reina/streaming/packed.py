@@ -1,6 +1,7 @@
 """The packed model: a folder of settings, a tokenizer and safetensors that needs nothing else."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -10,15 +11,18 @@ from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import BASE_FOLDER, PACKED_DESCRIPTION, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.streaming.thresholds import Calibration
 
-# Version 2 differs from 1 only in that a recipe has trained its base, which may be REINAStream.
 FORMAT_VERSIONS = (1, 2)
+NETWORK_FILES = {"reina": POLICY_WEIGHTS, "dig-sst": "dig_sst.safetensors"}
 
 
 class PackedModel(Config):
-    format_version: Literal[1, 2]
+    """Version 2 only adds keys, whose defaults describe a model of version 1."""
+
+    format_version: Literal[1, 2] = 2
     base_model: str  # where the copy in BASE_FOLDER came from
     profile: str  # the one that the policy was trained and calibrated under
     components: Components
+    networks: list[Literal["reina", "dig-sst"]] = ["reina"]  # each has the shape of components.policy_network
     calibrations: list[Calibration]
 
     @classmethod
@@ -29,7 +33,16 @@ class PackedModel(Config):
                 raise UserError(f"format version {version} is unknown to this release; upgrade espnet2-reina")
             return cls.parse(values)
 
-    def save(self, folder: Path, checkpoint: Checkpoint, policy_weights: Path) -> None:
+    def weights_in(self, folder: Path) -> dict[str, Path]:
+        return {name: folder / NETWORK_FILES[name] for name in self.networks}
+
+    def save(self, folder: Path, checkpoint: Checkpoint, weights: Mapping[str, Path]) -> None:
         checkpoint.copy_to(folder / BASE_FOLDER)
-        shutil.copyfile(policy_weights, folder / POLICY_WEIGHTS)
+        for name, path in self.weights_in(folder).items():
+            shutil.copyfile(weights[name], path)
         self.write(folder / PACKED_DESCRIPTION)
+
+
+def public_name(model: str) -> str:
+    """A folder's path would tell the model's users about this machine."""
+    return Path(model).resolve().name if Path(model).is_dir() else model

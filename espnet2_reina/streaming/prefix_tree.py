@@ -53,7 +53,7 @@ class PrefixTree:
         place = self._rows.index(row)
         slots = torch.tensor(self._paths[row][prefix][prompt_length - 1 :], device=self._states.device)
         attention = self._attention[place, slots, : self._audio_frames[row]]
-        return Evidence(self._states[place, slots].float(), attention.float())
+        return Evidence(self._states[place, slots].float(), attention.float(), slots.new_tensor(prefix[prompt_length:]))
 
     def _add_paths(self, row: int, prefixes: Collection[Tokens], first_slot: int) -> list[Tokens]:
         paths = self._paths[row]

@@ -28,7 +28,7 @@ class BeamSearch:
         self.patience = patience
         self.end_token = end_token
         self.max_tokens = max_tokens
-        self.final = final  # the audio has ended
+        self.final = final  # no READ can come, as when the audio has ended
         self.live = [Hypothesis()]
         self.retired: list[tuple[float, Tokens]] = []  # with their mean log-probabilities
 

@@ -21,6 +21,8 @@ class Calibration(Config):
     settings: SearchSettings
     latencies: list[float] = Field(min_length=1)  # seconds, rising
     thresholds: list[float]
+    average_laggings: list[float] = []  # the AL at each threshold
+    options: dict[str, bool | int | float] = {}  # the policy's, as tuned on the same clips
 
     @model_validator(mode="after")
     def _check_ladder(self) -> "Calibration":
@@ -35,6 +37,10 @@ class Calibration(Config):
         """Interpolated between the measured points; past them, the nearest one's."""
         return float(np.interp(latency, self.latencies, self.thresholds))
 
+    def latency_for(self, average_lagging: float) -> float:
+        """The LAAL to ask for, to get this AL."""
+        return float(np.interp(average_lagging, self.average_laggings or self.latencies, self.latencies))
+
 
 class Calibrations(Config):
     calibrations: list[Calibration] = []
@@ -46,20 +52,38 @@ class WhisperThresholds(Config):
     by_layers: dict[int, list[Calibration]]
 
 
-def choose_threshold(
-    calibrations: Sequence[Calibration], policy: str, direction: str, settings: SearchSettings, latency: float
-) -> tuple[float, list[str]]:
-    """The threshold from the calibration that fits best, and notes on each way in which it does not fit."""
-    candidates = [calibration for calibration in calibrations if calibration.policy == policy]
-    if not candidates:
-        raise UserError(f"this model has no calibration for the policy {policy}; give a threshold instead")
+def superseded(old: Sequence[Calibration], new: Sequence[Calibration]) -> list[Calibration]:
+    """The new calibrations, and the old ones for whatever those do not cover."""
+    covered = {(found.policy, found.settings, direction) for found in new for direction in found.directions}
+    return [
+        *new,
+        *(
+            found.model_copy(update={"directions": left})
+            for found in old
+            if (left := [d for d in found.directions if (found.policy, found.settings, d) not in covered])
+        ),
+    ]
 
+
+def best_calibration(
+    calibrations: Sequence[Calibration], policy: str, direction: str, settings: SearchSettings
+) -> Calibration | None:
     def fit(calibration: Calibration) -> tuple[bool, bool, int]:
         covered = direction in calibration.directions
         # The narrowest calibration that covers the direction, else the broadest.
         return calibration.settings == settings, covered, len(calibration.directions) * (-1 if covered else 1)
 
-    best = max(candidates, key=fit)
+    return max((found for found in calibrations if found.policy == policy), key=fit, default=None)
+
+
+def choose_threshold(
+    calibrations: Sequence[Calibration], policy: str, direction: str, settings: SearchSettings, latency: float
+) -> tuple[float, list[str]]:
+    """The threshold from the calibration that fits best, and notes on each way in which it does not fit."""
+    if not (best := best_calibration(calibrations, policy, direction, settings)):
+        raise UserError(
+            f"this model has no calibration for the policy {policy}; run reina calibrate, or give a threshold"
+        )
     notes = []
     if best.settings != settings:
         notes.append(f"{policy} was calibrated with {best.settings}, not {settings}; the latency will differ")

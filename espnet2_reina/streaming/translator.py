@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -13,18 +13,19 @@ from espnet2_reina.data.languages import language_code
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.builder import Components
-from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, POLICY_WEIGHTS, Checkpoint
+from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, Checkpoint
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
 from espnet2_reina.streaming.engine import Engine, Track
 from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies import policy_class
-from espnet2_reina.streaming.policies.base import AbsPolicy
+from espnet2_reina.streaming.policies.base import AbsPolicy, Options
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
 from espnet2_reina.streaming.stream import Stream
 from espnet2_reina.streaming.thresholds import (
     WHISPER_THRESHOLDS,
     Calibration,
     WhisperThresholds,
+    best_calibration,
     choose_threshold,
 )
 
@@ -39,16 +40,16 @@ class StreamingTranslator:
         name: str,
         base: BaseModel,
         profile: str,
-        network: AbsPolicyNetwork | None = None,
+        networks: Mapping[str, AbsPolicyNetwork] | None = None,
         calibrations: Sequence[Calibration] = (),
     ) -> None:
         self.name = name
         self.base = base
         self.profile = profile
-        self.network = network
+        self.networks = networks or {}
         self.calibrations = calibrations
         self.notes: list[str] = []  # where the thresholds that were used did not fit the request
-        self._policies: dict[str, AbsPolicy] = {}
+        self._policies: dict[tuple[object, ...], AbsPolicy] = {}
         self._caveats: list[str] = []
 
     @classmethod
@@ -78,7 +79,7 @@ class StreamingTranslator:
                 description.components,
                 profile or description.profile,
                 place,
-                folder / POLICY_WEIGHTS,
+                description.weights_in(folder),
             )
             translator.calibrations = description.calibrations
         else:
@@ -97,19 +98,19 @@ class StreamingTranslator:
         components: Components,
         profile: str,
         device: torch.device,
-        policy_weights: Path | None = None,
+        network_weights: Mapping[str, Path] | None = None,
     ) -> "StreamingTranslator":
         base = (
             components.on(checkpoint).with_padding(profile_settings(profile).padding).build_base(checkpoint).to(device)
         )
-        network = None
-        if policy_weights is not None:
-            network = components.build_policy_network(base).eval().requires_grad_(False).to(device)
+        networks = {}
+        for policy, path in (network_weights or {}).items():
+            networks[policy] = components.build_policy_network(base).eval().requires_grad_(False).to(device)
             try:
-                network.load_state_dict(safetensors.torch.load_file(policy_weights))
+                networks[policy].load_state_dict(safetensors.torch.load_file(path))
             except (OSError, RuntimeError, safetensors.SafetensorError):
-                raise UserError(f"{policy_weights} is missing, damaged or made for another model") from None
-        return cls(name, base, profile, network)
+                raise UserError(f"{path} is missing, damaged or made for another model") from None
+        return cls(name, base, profile, networks)
 
     def stream(
         self,
@@ -136,15 +137,17 @@ class StreamingTranslator:
         return Engine(self.base, profile_settings(self.profile).adjusted(chunk=chunk, beam=beam, padding=padding))
 
     def default_policy(self) -> str:
-        if self.network is not None:
+        if "reina" in self.networks:
             return "reina"
         logger.info("%s has no trained REINA policy, so the edatt policy is used", self.name)
         return "edatt"
 
-    def policy(self, name: str) -> AbsPolicy:
-        if name not in self._policies:
-            self._policies[name] = policy_class(name)(self.base, self.network)
-        return self._policies[name]
+    def policy(self, name: str, options: Options | None = None) -> AbsPolicy:
+        """One object for the same options, so that the engine scores its tracks together."""
+        if (key := (name, *(options or {}).items())) not in self._policies:
+            kind = policy_class(name)
+            self._policies[key] = kind(self.base, self.networks.get(kind.network_name)).with_options(options or {})
+        return self._policies[key]
 
     def track(
         self,
@@ -161,7 +164,8 @@ class StreamingTranslator:
             raise UserError(f"the latency must be a positive number of seconds, not {latency}")
         if threshold is not None and math.isnan(threshold):
             raise UserError("the threshold must be a number")
-        chosen = self.policy(policy)
+        calibration = best_calibration(self.calibrations, policy, direction, settings)
+        chosen = self.policy(policy, calibration.options if calibration else None)
         if threshold is None and not chosen.waits_for_end:
             threshold, notes = choose_threshold(
                 self.calibrations, policy, direction, settings, latency or DEFAULT_LATENCY

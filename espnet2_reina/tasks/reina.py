@@ -19,6 +19,7 @@ from typeguard import typechecked
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.models import builder
 from espnet2_reina.models.checkpoint import Checkpoint
+from espnet2_reina.models.interfaces import AbsDistributionLoss
 from espnet2_reina.tasks.assembly import assemble_model
 from espnet2_reina.tasks.iterator import MixingIterFactory
 from espnet2_reina.tasks.samples import TASKS, CachedPasses, Corpus, LabelledClips, TaskRows, collate
@@ -124,14 +125,17 @@ class ReinaTask(AbsTask):
     @classmethod
     def _corpora(cls, args: argparse.Namespace, entries: list[tuple[str, str, str]]) -> dict[str, Corpus]:
         kinds = ("passes", "clips") if args.training_stage == 3 else ("clips",)
+        components = builder.Components.pick(vars(args))
         if any(kind == "clips" for _, _, kind in entries):
-            tokenizer = builder.Components.pick(vars(args)).build_decoder(cls._checkpoint(args)).tokenizer
+            tokenizer = components.build_decoder(cls._checkpoint(args)).tokenizer
         corpora: dict[str, Corpus] = {}
         for path, name, kind in entries:
             if kind not in kinds:
                 raise UserError(f"the data type of {path} must be {' or '.join(kinds)}, not {kind}")
             if kind == "passes":
-                corpora[name] = CachedPasses(Path(path))
+                corpora[name] = CachedPasses(
+                    Path(path), isinstance(components.build_policy_loss(), AbsDistributionLoss)
+                )
             elif args.training_stage == 3:
                 corpora[name] = LabelledClips(Path(path), tokenizer)
             else:

@@ -1,5 +1,6 @@
 """Training samples, from cached passes, audio or text, and their batches."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,12 +50,20 @@ class Corpus(ABC):
 class CachedPasses(Corpus):
     """Stage 3's data type `passes`: a small corpus, whose frozen passes were computed beforehand."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, distributions: bool = False) -> None:
+        """With `distributions`, a sample has what it takes to compute those of both passes."""
         self.shard = PassShard(folder)
+        self.distributions = distributions
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
         cut = self.shard[index]
-        return f"{int(cut.clip)}@{int(cut.heard_samples)}", {"states": cut.states, "gain": cut.gain}
+        sample = {"states": cut.states, "gain": cut.gain}
+        if self.distributions:
+            if cut.whole_states is None:
+                raise UserError("these passes lack the states on the whole audio; delete them and run from --stage 7")
+            key = torch.tensor([zlib.crc32(bytes(self.shard.folder)), index])
+            sample |= {"whole_states": cut.whole_states, "cached_label": cut.label, "cache_key": key}
+        return f"{int(cut.clip)}@{int(cut.heard_samples)}", sample
 
 
 class LabelledClips(Corpus):

@@ -10,16 +10,17 @@ config=                  # in place of conf/recipe.yaml
 model=                   # the model to start from: a hub name or a folder
 data=                    # a folder with the corpus, in place of the download
 tag=                     # writes exp/results_<tag> and exp/model_<tag>; may name one of the recipe's variants
+policies=                # a,b,c in place of the recipe's policies
 seed=0                   # for the cuts and the training
 max_hours=               # train on at most this much audio
 ngpu=0                   # GPUs of each node to train on; other jobs use one
 num_nodes=1              # nodes to train on; above 1, choose Slurm in cmd.sh
-nj=2                     # jobs side by side in stages 2 and 3
+nj=2                     # jobs side by side in stages 2, 3 and 9
 allow_pipes=false        # true runs the shell commands in a wav.scp
 # End of options
 
 recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-option_names=(stage stop_stage config model data tag seed max_hours ngpu num_nodes nj allow_pipes)
+option_names=(stage stop_stage config model data tag policies seed max_hours ngpu num_nodes nj allow_pipes)
 # shellcheck source=../../../utils/parse_options.sh
 . "${recipe}/utils/parse_options.sh"
 

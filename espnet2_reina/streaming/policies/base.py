@@ -1,12 +1,18 @@
 """What a policy is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import ClassVar, Self
 
 from torch import Tensor
 
+from espnet2_reina.errors import UserError
 from espnet2_reina.models.base_model import BaseModel, Evidence
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
+from espnet2_reina.streaming.search import Tokens, whole_words
+
+type Options = Mapping[str, bool | int | float]
 
 
 class AbsPolicy(ABC):
@@ -14,6 +20,12 @@ class AbsPolicy(ABC):
 
     # True lets the engine skip every chunk before the last.
     waits_for_end = False
+    # True if it never says READ, and holds words back in `settled` alone.
+    decodes_to_end = False
+    # Which of a model's trained networks it is given.
+    network_name = "reina"
+    # Attributes that calibration tunes on dev, with the values to try. Of equals, the first wins.
+    tunable: ClassVar[Mapping[str, Sequence[bool | int | float]]] = {}
 
     def __init__(self, base: BaseModel, network: AbsPolicyNetwork | None) -> None:
         self.base = base
@@ -22,3 +34,25 @@ class AbsPolicy(ABC):
     @abstractmethod
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """For each hypothesis, a score [N] for each of its rows. A score may depend on no later row."""
+
+    def listens(self, threshold: float, number: int, chunk: float) -> bool:
+        """Whether to search after this chunk, counted from 1."""
+        return not self.waits_for_end
+
+    def settled(self, tokens: Tokens, unsettled: Tokens) -> Tokens:
+        """Which of a round's new tokens to commit. `unsettled` are those that the round before held back."""
+        return whole_words(tokens, self.base.tokenizer.word_starts)
+
+    def thresholds(self, chunk: float) -> list[float]:
+        """Those to calibrate at, for a policy whose scores cannot suggest any."""
+        return []
+
+    def with_options(self, options: Options) -> Self:
+        if strays := options.keys() - self.tunable.keys():
+            raise UserError(f"the policy has no option {strays.pop()}")
+        tuned = copy(self)
+        vars(tuned).update(options)
+        return tuned
+
+    def seconds_heard(self, hypothesis: Evidence) -> float:
+        return hypothesis.attention.shape[1] / self.base.encoder.frames_per_second

@@ -16,7 +16,9 @@ class Reina(AbsPolicy):
 
     def __init__(self, base: BaseModel, network: AbsPolicyNetwork | None) -> None:
         if network is None:
-            raise UserError("this model has no trained reina policy; train one with a recipe, or use edatt")
+            raise UserError(
+                f"this model has no trained {self.network_name} policy; train one with a recipe, or use edatt"
+            )
         super().__init__(base, network)
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:

@@ -17,5 +17,5 @@ train_seconds: [1, 12]          # single words teach little about waiting, and l
 cuts_per_clip: 4
 policy_config: conf/shared/train_policy_small.yaml
 
-policies: [reina, edatt]
-latencies: [1, 1.25, 1.5, 2, 2.5, 3, 4]
+policies: [reina, edatt, alignatt, local-agreement, wait-k, dig-sst]
+latencies: [1, 1.5, 2, 2.5, 3, 4]

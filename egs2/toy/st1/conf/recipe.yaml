@@ -23,7 +23,7 @@ policy_config: conf/shared/train_policy_small.yaml
 policy_changes:
   policy_network_conf: {width: 128, input_dropout: 0.0}
 
-policies: [reina, edatt]
+policies: [reina, edatt, alignatt, local-agreement, wait-k, dig-sst]
 latencies: [0.4, 0.6, 0.8, 1, 1.25, 1.5, 2]
 example_latency: 0.6
 

@@ -1,0 +1,19 @@
+"""Stage 11: the trained and calibrated model, in a folder of its own."""
+
+from pathlib import Path
+
+from espnet2_reina.recipe.loading import final_components
+from espnet2_reina.recipe.plan import CALIBRATIONS, Plan
+from espnet2_reina.streaming.packed import PackedModel, public_name
+from espnet2_reina.streaming.thresholds import Calibrations
+
+
+def pack(plan: Plan, folder: Path) -> None:
+    description = {
+        "base_model": public_name(plan.model),
+        "profile": plan.config.profile,
+        "components": final_components(plan),
+        "networks": list(plan.network_weights),
+        "calibrations": Calibrations.read(plan.calibration().folder / CALIBRATIONS).calibrations,
+    }
+    PackedModel.parse(description).save(folder, plan.checkpoint, plan.network_weights)
