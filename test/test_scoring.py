@@ -62,11 +62,10 @@ def test_laal_is_never_below_al_and_waiting_to_the_end_costs_the_whole_length(de
     assert latency([5000] * len(delays))["LAAL"] == 5000
 
 
-def test_a_real_systems_log(reference_data, tmp_path, reina):
+def test_a_real_systems_log(reference_data, reina):
     folder = reference_data / "logs" / "short_form"
-    (tmp_path / "instances.log").write_bytes(gzip.decompress((folder / "instances.log.gz").read_bytes()))
     expected = dict(csv.reader((folder / "scores.tsv").read_text().splitlines(), delimiter="\t"))
-    scores = json.loads(reina("score", tmp_path / "instances.log", "--json").out)
+    scores = json.loads(reina("score", folder, "--json").out)
     for metric in ("BLEU", "chrF", "AL", "LAAL", "YAAL", "DAL", "AP"):
         assert scores[metric] == pytest.approx(float(expected.get(metric) or expected[f"{metric} (CU)"]), abs=0.01)
     names = {f"{metric}_CA": f"{metric} (CA)" for metric in ("AL", "LAAL", "YAAL", "DAL", "AP")}
@@ -89,6 +88,14 @@ def test_a_malformed_log_names_its_line(tmp_path, line, cause):
     (tmp_path / "log").write_text(f"{EXAMPLE.model_dump_json()}\n{line}\n")
     with pytest.raises(UserError, match=f"line 2: .*{cause}"):
         read_log(tmp_path / "log")
+
+
+def test_a_gzipped_log_is_read_whole_or_refused(tmp_path):
+    (path := tmp_path / "instances.log.gz").write_bytes(gzip.compress(EXAMPLE.model_dump_json().encode()))
+    assert read_log(tmp_path) == [EXAMPLE]
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UserError, match="damaged"):
+        read_log(path)
 
 
 def test_scoring_does_not_import_torch(tmp_path):

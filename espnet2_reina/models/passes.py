@@ -39,7 +39,7 @@ class CutPass(ForcedPass):
     clip: Tensor  # the utterance's number in its set
     heard_samples: Tensor
     total_samples: Tensor
-    whole_states: Tensor | None = None  # [N, D], given the whole audio. Caches of release 0.1 lack them
+    whole_states: Tensor | None = None  # [N, D], given the whole audio. Older caches lack them
 
 
 def make_example(tokenizer: AbsTokenizer, utterance: Utterance, choose_cuts: Callable[[int], list[int]]) -> Example:

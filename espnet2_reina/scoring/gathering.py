@@ -8,7 +8,7 @@ from typing import Any
 from espnet2_reina.errors import UserError
 from espnet2_reina.scoring.comparison import Log, System
 from espnet2_reina.scoring.conventions import Conventions
-from espnet2_reina.scoring.instances import LOG, read_log
+from espnet2_reina.scoring.instances import LOG, find_logs, read_log
 from espnet2_reina.scoring.results import DECODED, Decoded, Scoring, read_systems, score_sections
 
 type Found = tuple[str, list[System], Decoded | None]  # a test set's name, its systems, and how they were decoded
@@ -53,7 +53,7 @@ def _find(path: Path, conventions: Conventions) -> Iterator[Found]:
     if described := sorted(decodes.glob(f"[!.]*/{DECODED}")):
         yield from ((file.parent.name, read_systems(file.parent), Decoded.read(file)) for file in described)
         return
-    files = [path] if path.is_file() else sorted(path.rglob(LOG))
+    files = [path] if path.is_file() else find_logs(path)
     if not files:
         raise UserError(f"{path} is not a recipe's results folder beside its decode folder, and holds no {LOG}")
     logs = {file: Log(read_log(file, conventions)) for file in files}

@@ -1,6 +1,8 @@
 """SimulEval's instances.log: one JSON object for each utterance."""
 
+import gzip
 import json
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -10,7 +12,7 @@ from pydantic import ConfigDict, Field
 
 from espnet2_reina.config import Config
 from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import numbered_lines, read_text, write_text
+from espnet2_reina.files import decode_text, numbered_lines, read_text, write_text
 from espnet2_reina.scoring.conventions import DEFAULT_CONVENTIONS, Conventions
 
 LOG = "instances.log"
@@ -46,10 +48,10 @@ def _of_language(language: str, normalise: bool) -> Conventions:
 
 
 def read_log(path: Path, conventions: Conventions = DEFAULT_CONVENTIONS) -> list[Instance]:
-    """Read a log, or the log in a folder."""
-    path = path / LOG if path.is_dir() else path
+    """Read a log, which may be gzipped, or the log in a folder."""
+    path = next(iter(find_logs(path, "")), path / LOG) if path.is_dir() else path
     instances = []
-    for number, line in numbered_lines(read_text(path)):
+    for number, line in numbered_lines(_unzipped(path) if path.suffix == ".gz" else read_text(path)):
         with located(f"{path}, line {number}"):
             try:
                 instance = Instance.parse(json.loads(line))
@@ -67,6 +69,17 @@ def read_log(path: Path, conventions: Conventions = DEFAULT_CONVENTIONS) -> list
     if not instances:
         raise UserError(f"{path} holds no utterances")
     return instances
+
+
+def find_logs(folder: Path, below: str = "**/") -> list[Path]:
+    return sorted(path for name in (LOG, f"{LOG}.gz") for path in folder.glob(below + name))
+
+
+def _unzipped(path: Path) -> str:
+    try:
+        return decode_text(gzip.decompress(path.read_bytes()), path)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UserError(f"{path} is damaged, or not a gzip file") from None
 
 
 def write_folder(folder: Path, instances: Sequence[Instance]) -> None:
