@@ -98,6 +98,16 @@ def test_a_row_serves_the_tasks_that_it_has_the_fields_for(corpora, tokens, clip
         assert inputs == [*tokenizer.text_prompt(language), *targets[:-1]]
 
 
+def test_a_row_that_a_stage_cannot_use_is_drawn_again(corpora, tokens, tmp_path):
+    transcribed, translated = (ClipShard(corpora / name)[n] for n, name in enumerate(("transcribed", "translated")))
+    ClipShard.write(tmp_path, [transcribed, translated])
+    for rows in (
+        TaskRows(tmp_path, TaggedTokenizer(tokens), ["st"], 0),
+        LabelledClips(tmp_path, TaggedTokenizer(tokens)),
+    ):
+        assert rows.sample(0, np.random.default_rng(0))[0] == translated.id
+
+
 def test_whispers_prompt_is_given_and_not_learnt(corpora, tiny):
     _, sample = TaskRows(corpora / "translated", tiny.base.tokenizer, ["st"], 0).sample(0, np.random.default_rng(0))
     assert tuple(sample["st"][:4, 0].tolist()) == tiny.base.tokenizer.prompt("fr", "en")
@@ -279,7 +289,7 @@ def test_whispers_stage_2_trains_the_decoders_layers_and_gives_a_whisper(micro_w
     ("changes", "cause"),
     [
         (["--text_encoder=none", "--tasks", "mt"], "mt needs a text_encoder"),
-        (["--tasks", "st"], "transcribed: none of `tasks` can learn"),
+        (["--tasks", "st"], "transcribed: hardly any row has what st needs"),
         (["--tokens="], "needs training stage 1 and a tokenizer"),
         (["--training_stage=3"], "takes no --tokens"),
         (["--freeze_param=encoder"], "names no weight"),

@@ -85,6 +85,7 @@ def test_a_curve_that_misses_the_given_bounds_is_refused_and_the_others_are_scor
     assert [value is None for value in found["scores"].values()] == [True, False, True]
     assert "spans 2.000 to 3.000 s" in found["refusals"]["short"]
     assert comparison.nose("AL")["bounds"] == [2, 3]
+    assert comparison.nose("AL", names=["long"])["bounds"] == [1, 3]
 
 
 def test_each_pair_gets_a_section_and_only_one_target_language_is_pooled(tmp_path):
@@ -121,9 +122,9 @@ def test_systems_with_other_references_are_never_in_one_table(tmp_path, reina):
 def test_names_and_hypotheses_stay_text(tmp_path):
     name, text = r"<b>|$\nonsense$ [x](y)/..", '=1+1 "a $\\nonsense$'
     decode(tmp_path, name, n_clips=1)
-    for lag in (1, 2, 3):
-        odd = Instance(prediction=text, delays=[1, 1, 1], reference=f"@{text}\tb", source_length=8000)
-        write_folder(tmp_path / f"reina/latency_{lag}", [odd])
+    odd = Instance(prediction=text, delays=[1, 1, 1], reference=f"@{text}\tb", source_length=8000)
+    for path in tmp_path.rglob("instances.log"):
+        write_folder(path.parent, [odd])
     markdown = write_report(tmp_path, score_folder(name, tmp_path, Scoring()))
     assert markdown.count(r"\<b\>\|\$\\nonsense\$ \[x\](y)") == 3 and "<b>" not in markdown
     assert [path.read_bytes()[:4] for path in tmp_path.glob("*.png")] == [b"\x89PNG"] * 2

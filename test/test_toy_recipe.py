@@ -105,6 +105,7 @@ def test_the_results_have_the_variant_and_one_sentences_figure(finished):
     policies = ["reina", "edatt", "alignatt", "local-agreement", "wait-k", "dig-sst", "reina, no_stage_2"]
     assert list(results["NoSE"]["AL"]["scores"]) == policies
     assert results["NoSE"]["AL"]["bounds"] == [0.5, 1]
+    assert "ablations" in results
     tagged = [row["AL"] for row in results["points"] if row["policy"] == policies[-1]]
     assert tagged == [row["AL"] for row in own["points"]]
     assert results["model"].startswith("exp/truncated_") and own["model"].startswith("exp/offline_")

@@ -26,7 +26,8 @@ def report(plan: Plan, folder: Path) -> None:
             for system in read_systems(variant.decode(name).folder)
             if system.name == "reina"
         ]
-        own = score_folder(name, decoded, plan.scoring, tagged)
+        ablations = ["reina", *(system.name for system in tagged)] if tagged else []
+        own = score_folder(name, decoded, replace(plan.scoring, ablations=ablations), tagged)
         for path in filter(Path.exists, (decoded / TEACHER_FORCED, decoded / EXAMPLE)):
             next(iter(own.values()))[path.stem] = json.loads(path.read_bytes())
         sections |= own

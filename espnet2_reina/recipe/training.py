@@ -37,12 +37,8 @@ def train_policy(plan: Plan, policy: str, folder: Path) -> list[str]:
         "valid_data_path_and_name_and_type": [corpus(plan.config.dev_set)],
         "mixing_ratios": plan.policy_sets,
     }
-    _train(
-        plan,
-        3,
-        data | {key: value for key, value in plan.network_configs[policy].items() if key.startswith("policy_loss")},
-        folder,
-    )
+    loss = {key: value for key, value in plan.network_configs[policy].items() if key.startswith("policy_loss")}
+    _train(plan, 3, data | loss, folder)
     return [POLICY_WEIGHTS]
 
 

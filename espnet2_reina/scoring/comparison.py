@@ -1,7 +1,7 @@
 """Systems side by side on one test set: each point's scores, and NoSE, with paired intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,12 +76,16 @@ class Comparison:
             "self-BLEU": offline and self_bleu(log.instances, offline.instances, self.conventions),
         }
 
-    def nose(self, latency: str, given: Bounds | None = None) -> dict[str, Any] | None:
-        """Between the given bounds, or else the paper's: the widest range that all the curves cover."""
+    def nose(self, latency: str, given: Bounds | None = None, names: Container[str] = ()) -> dict[str, Any] | None:
+        """Between the given bounds, or else the paper's: the widest range that all the curves cover.
+
+        `names` picks some of the systems.
+        """
         # Each is [points, 2, draws].
         curves = {
             system.name: np.array([[draws[latency], draws["BLEU"]] for draws in points])
             for system in self.systems
+            if not names or system.name in names
             if (points := [d for log in system.logs if math.isfinite((d := self._draws[id(log)])[latency][0])])
         }
         offline = {s.name: self._draws[id(s.offline)]["BLEU"] for s in self.systems if s.offline and s.name in curves}

@@ -18,7 +18,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 def number(value: float | None, digits: int, interval: Sequence[float] | None = None) -> str:
     if value is None:
         return "-"
-    return f"{value:.{digits}f}" + (f" ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})" if interval else "")
+    return f"{value:z.{digits}f}" + (f" ({interval[0]:z.{digits}f} to {interval[1]:z.{digits}f})" if interval else "")
 
 
 def tsv(rows: Sequence[Mapping[str, object]]) -> str:

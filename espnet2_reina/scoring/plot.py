@@ -54,7 +54,7 @@ def plot_timelines(timelines: list[dict[str, Any]], path: Path) -> None:
         axes.set_yticks(range(len(outputs)), labels)
         axes.axvline(timeline["seconds"], color="grey", linestyle="--")
         axes.set(xlim=(0, 1.4 * timeline["seconds"]), ylim=(len(outputs) - 0.4, -0.6), xlabel="Seconds heard")
-        axes.set_title(shorten(timeline["reference"], 160, placeholder=" ..."), fontsize=10)
+        axes.set_title(shorten(timeline["title"], 160, placeholder=" ..."), fontsize=10)
         axes.grid(axis="y", alpha=0.3)
     figure.savefig(path, dpi=80)
 

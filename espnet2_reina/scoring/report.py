@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,8 @@ def _summaries(sections: dict[str, Section]) -> list[str]:
         title = "self-NoSE" if scores["self_referenced"] else "NoSE"
         if scores["NoSE"]["AL"]:
             tables.setdefault(f"{title} over AL", {})[name] = scores["NoSE"]["AL"], {}
+        if scores.get("ablations"):
+            tables.setdefault(f"{title} of the tagged runs", {})[name] = scores["ablations"], {}
         for published in scores.get("published", {}).get("tables", ()):
             tables.setdefault(f"{title} beside {published['title']}", {})[name] = published["ours"], published["scores"]
     lines = []
@@ -117,7 +120,7 @@ def _section(name: str, scores: Section) -> list[str]:
     ]
     if scores["notes"]:
         lines += [*(f"- Note: {plain(note)}." for note in scores["notes"]), ""]
-    return lines + _published(scores.get("published")) + _nose(scores["NoSE"], own) + _teacher_forced(scores)
+    return lines + _published(scores.get("published")) + _nose(scores, own) + _teacher_forced(scores)
 
 
 def _published(published: dict[str, Any] | None) -> list[str]:
@@ -130,9 +133,12 @@ def _published(published: dict[str, Any] | None) -> list[str]:
     return ["These are other models, as their papers report them:", "", *table(["System", "BLEU at AL (s)"], rows)]
 
 
-def _nose(by_latency: dict[str, Any], own: str) -> list[str]:
+def _nose(scores: Section, own: str) -> list[str]:
+    tables = {f"over {metric}": found for metric, found in scores["NoSE"].items()}
     lines = []
-    for metric, found in ((metric, found) for metric, found in by_latency.items() if found):
+    for title, found in filter(
+        itemgetter(1), (tables | {"of the tagged runs, over AL": scores.get("ablations")}).items()
+    ):
         rows = [
             [
                 plain(system),
@@ -144,7 +150,7 @@ def _nose(by_latency: dict[str, Any], own: str) -> list[str]:
             ]
             for system, value in found["scores"].items()
         ]
-        lines += ["### {}NoSE over {} from {:.3f} to {:.3f} s".format(own, metric, *found["bounds"]), ""]
+        lines += ["### {}NoSE {} from {:.3f} to {:.3f} s".format(own, title, *found["bounds"]), ""]
         lines += table(["Policy", f"Offline {own}BLEU", f"{own}NoSE", "Difference from the first"], rows)
     reason = "it needs a range of latencies that every policy's points span, and an offline BLEU above 0"
     return lines or [f"No {own}NoSE: {reason}.", ""]

@@ -13,7 +13,8 @@ from espnet2_reina.scoring.instances import read_log
 from espnet2_reina.scoring.published import Published
 
 DECODED = "decoded.yaml"
-N_TIMELINES = 2
+# The clips that are drawn word by word, by their length.
+TIMELINE_QUANTILES = (0.5, 0.8)
 
 
 class Point(Config):
@@ -55,6 +56,7 @@ class Scoring:
     bounds_on: str = "AL"
     published: Published | None = None
     example_latency: float | None = None
+    ablations: Sequence[str] = ()  # systems that also get a NoSE table, and its bounds, to themselves
 
     def pinned(self, direction: str) -> Bounds | None:
         papers = self.published.tables[0].bounds.get(direction) if self.published and self.bounds_on == "AL" else None
@@ -118,6 +120,8 @@ def _section(systems: Sequence[System], directions: list[str], scoring: Scoring,
         },
         "timelines": _timelines(systems, comparison.conventions, scoring.example_latency) if timelines else [],
     }
+    if scoring.ablations:
+        section["ablations"] = comparison.nose("AL", names=scoring.ablations)
     if scoring.published and direction in scoring.published.curves:
         tables = [
             {
@@ -132,26 +136,30 @@ def _section(systems: Sequence[System], directions: list[str], scoring: Scoring,
 
 
 def _timelines(systems: Sequence[System], conventions: Conventions, latency: float | None) -> list[dict[str, Any]]:
-    """The first utterances, under each system at its point nearest to the latency: by default, the middle one."""
+    """A few utterances, under each system at its point nearest to the latency: by default, the middle one."""
     chosen = {}
     for system in (system for system in systems if system.logs):
-        asked = [log.latency or 0.0 for log in system.logs]
-        wish = latency or median(asked)
+        wish = latency or median(log.latency or 0.0 for log in system.logs)
         chosen[system.name] = min(system.logs, key=lambda log: abs((log.latency or 0) - wish))
+    if not chosen:
+        return []
+    clips, offline = next(iter(chosen.values())).instances, systems[0].offline
+    by_length = sorted(range(len(clips)), key=lambda index: clips[index].source_length)
     return [
         {
-            "reference": instances[0].reference,
-            "seconds": instances[0].source_length / 1000,
+            "reference": clips[index].reference,
+            "title": f"Offline: {offline.instances[index].prediction}" if offline else clips[index].reference,
+            "seconds": clips[index].source_length / 1000,
             "outputs": [
                 {
                     "policy": name,
                     "latency": log.latency,
-                    "prediction": instance.prediction,
-                    "units": conventions.units(instance.prediction),
-                    "delays": [delay / 1000 for delay in instance.delays],
+                    "prediction": log.instances[index].prediction,
+                    "units": conventions.units(log.instances[index].prediction),
+                    "delays": [delay / 1000 for delay in log.instances[index].delays],
                 }
-                for (name, log), instance in zip(chosen.items(), instances, strict=True)
+                for name, log in chosen.items()
             ],
         }
-        for instances in zip(*(log.instances[:N_TIMELINES] for log in chosen.values()), strict=True)
+        for index in dict.fromkeys(by_length[int(share * len(clips))] for share in TIMELINE_QUANTILES)
     ]

@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet2_reina.data.dump import ClipShard
+from espnet2_reina.data.dump import Clip, ClipShard
 from espnet2_reina.data.shards import Shard
 from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.truncation import random_cuts
@@ -21,7 +21,6 @@ from espnet2_reina.models.passes import PassShard, make_example
 
 TASKS = ("asr", "mt", "st")
 NO_TARGET = -100
-# Stage 3 draws again in place of a clip that has only a transcript.
 MAX_DRAWS = 1000
 
 type Sample = tuple[str, dict[str, Tensor]]
@@ -40,11 +39,14 @@ class Corpus(ABC):
         """Refuse now what would otherwise fail in a loader's worker."""
         if not len(self):
             raise UserError("the folder holds no samples")
-        if not any(len(tensor) for tensor in self.sample(0, np.random.default_rng(0))[1].values()):
-            raise UserError(
-                "none of `tasks` can learn from it: asr needs audio and a transcript, mt a transcript "
-                "and a translation, and st audio and a translation"
-            )
+        self.sample(0, np.random.default_rng(0))
+
+    def usable_row(self, index: int, rng: np.random.Generator, usable: Callable[[Clip], object], need: str) -> Clip:
+        """The row, or another drawn in place of one that this stage cannot learn from."""
+        rows = (self.shard[rng.integers(len(self)) if again else index] for again in range(MAX_DRAWS))
+        if (row := next(filter(usable, rows), None)) is None:
+            raise UserError(f"hardly any row has {need}")
+        return row
 
 
 class CachedPasses(Corpus):
@@ -74,9 +76,7 @@ class LabelledClips(Corpus):
         self.tokenizer = tokenizer
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
-        draws = (self.shard[rng.integers(len(self)) if again else index] for again in range(MAX_DRAWS))
-        if (clip := next((clip for clip in draws if clip.audio and clip.translation), None)) is None:
-            raise UserError(f"a policy needs translated speech, and {self.shard.folder} has hardly any")
+        clip = self.usable_row(index, rng, lambda row: row.audio and row.translation, "audio and a translation")
         example = make_example(self.tokenizer, clip, lambda n_samples: random_cuts(n_samples, 1, rng))
         return clip.id, {name: torch.as_tensor(value) for name, value in vars(example).items()}
 
@@ -91,7 +91,9 @@ class TaskRows(Corpus):
         self.cut_share = cut_share
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
-        row = self.shard[index]
+        row = self.usable_row(
+            index, rng, lambda row: {*row.tasks} & {*self.tasks}, f"what {' or '.join(self.tasks)} needs"
+        )
         tasks = [task for task in row.tasks if task in self.tasks]
         waveform = row.read().for_model() if {"asr", "st"} & {*tasks} else np.zeros(0, np.float32)
         if rng.random() < self.cut_share:

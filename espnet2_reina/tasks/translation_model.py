@@ -12,7 +12,6 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.data.audio import SAMPLE_RATE
-from espnet2_reina.errors import UserError
 from espnet2_reina.files import replacing_folder
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.checkpoint import BASE_FOLDER, TEXT_ENCODER_FILE, Checkpoint
@@ -59,8 +58,6 @@ class TranslationModel(ExportingModel):
             for job, tokens in zip(jobs, self._score(encoding, jobs), strict=True):
                 scored[job.task].append(tokens)
         means = {task: torch.cat(rows).mean(0) for task, rows in scored.items() if rows}
-        if not means:
-            raise UserError(f"no task can learn from a whole batch, such as {batch['utt_id'][0]}; check `tasks`")
 
         loss = torch.stack([mean[0] for mean in means.values()]).sum()
         stats = {"loss": loss.detach()}

@@ -11,7 +11,7 @@ from espnet2_reina.streaming.policies.attending import AttendingPolicy
 
 class AlignAtt(AttendingPolicy):
     smoothing_frames = 1
-    tunable = {"smoothing_frames": (1, 7, 15, 31), "drop_last_frame": (False, True)}
+    tunable = {"smoothing_frames": (1, 7, 15, 31, 51, 101), "drop_last_frame": (False, True)}
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """Minus the number of frames after the peak, so the threshold is -f."""

@@ -12,7 +12,7 @@ from espnet2_reina.streaming.policies.base import AbsPolicy
 class WaitK(AbsPolicy):
     unit_seconds = 0.28
     # A unit that is shorter than a word lets the output catch up with the speaker.
-    tunable = {"unit_seconds": (0.28, 0.2, 0.36, 0.44, 0.56)}
+    tunable = {"unit_seconds": (0.28, 0.2, 0.36, 0.44, 0.56, 0.72, 1.0)}
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """Word w is due after k + w - 1 units, and is whole once the next has begun. The threshold is -k."""
