@@ -70,18 +70,19 @@ def test_memory_does_not_grow_from_the_corpus_to_the_batch(tmp_path, monkeypatch
     def peak(n_rows):
         folder = tmp_path / str(n_rows)
         tracemalloc.start()
-        write_data_dir(folder, (Utterance(f"u{n}", f"/{n}.wav", "de", "en", "ja", "yes") for n in range(n_rows)))
+        write_data_dir(folder, (Utterance(f"u{n:05}", f"/{n}.wav", "de", "en", "ja", "yes") for n in range(n_rows)))
         ClipShard.write(folder, read_data_dir(folder))
         shard = ClipShard(folder)
         assert sum(1 for _ in shard) == len(shard) == n_rows
-        assert shard[-1].id == f"u{n_rows - 1}"
+        assert shard[-1].id == f"u{n_rows - 1:05}"
         draw_epoch([10_000 * n_rows], [1], 100, np.random.default_rng(0), 0, 1)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
     small = peak(4000)
-    assert peak(12_000) < small + 50_000
+    # File buffers vary by 100 kB. Holding even the ids would take over 50 bytes a row.
+    assert peak(12_000) < small + 40 * 8000
 
 
 def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeypatch):

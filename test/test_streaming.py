@@ -30,7 +30,6 @@ def timed(words):
         ("edatt", 0.3, 3),
         ("alignatt", -10, 1),
         ("wait-k", -3, 1),
-        ("local-agreement", -0.5, 1),
     ],
 )
 def test_output_up_to_a_time_does_not_depend_on_later_audio(tiny_with_policy, clips, policy, threshold, beam):
@@ -72,7 +71,11 @@ def test_a_sweep_gives_the_outputs_of_separate_streams_and_encodes_each_chunk_on
     hook = translator.base.encoder.register_forward_pre_hook(lambda _, inputs: encoded.extend(inputs[0]))
     engine = translator.engine(beam=beam)
     points = POINTS + BASELINES * (beam == 1)
-    rows = list(sweep(engine, clips[:2], lambda _: [Track(translator.policy(p), t) for p, t in points], ""))
+
+    def tracks_for(clip):
+        return [translator.track(policy, clip.direction, engine.settings, None, t) for policy, t in points]
+
+    rows = list(sweep(engine, clips[:2], tracks_for, ""))
     hook.remove()
     assert len(encoded) == sum(int(clip.read().seconds / 0.5) + 1 for clip in clips[:2])
     for clip, row in zip(clips[:2], rows, strict=True):

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -135,10 +134,9 @@ def _published(published: dict[str, Any] | None) -> list[str]:
 
 def _nose(scores: Section, own: str) -> list[str]:
     tables = {f"over {metric}": found for metric, found in scores["NoSE"].items()}
+    tables["of the tagged runs, over AL"] = scores.get("ablations")
     lines = []
-    for title, found in filter(
-        itemgetter(1), (tables | {"of the tagged runs, over AL": scores.get("ablations")}).items()
-    ):
+    for title, found in ((title, found) for title, found in tables.items() if found):
         rows = [
             [
                 plain(system),

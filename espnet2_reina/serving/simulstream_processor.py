@@ -40,7 +40,9 @@ class ReinaProcessor(SpeechProcessor):
 
     def process_chunk(self, waveform: ArrayLike) -> IncrementalOutput:
         if self._stream is None:
-            self._stream = self.translator.stream(**self._languages, **stream_options(self.config))
+            self._stream = self.translator.stream(
+                self._languages["source_lang"], self._languages["target_lang"], **stream_options(self.config)
+            )
         return self._output(self._stream.push(waveform, SAMPLE_RATE))
 
     def end_of_stream(self) -> IncrementalOutput:

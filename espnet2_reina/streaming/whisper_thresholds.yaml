@@ -41,8 +41,32 @@ by_layers:
     latencies: [0.816, 1.026, 1.14, 1.285, 1.554, 2.035, 2.531, 3.212, 4.04, 4.913]
     thresholds: [0.355083, 0.28686, 0.21395, 0.12555, 0.0452385, 0.0230026, 0.010688,
       0.00497298, 0.00185271, 0.000458124]
-    average_laggings: []
+    average_laggings: [0.142, 0.327, 0.327, 0.327, 1.145, 1.743, 2.337, 3.05, 3.941,
+      4.908]
     options: {}
+  - policy: alignatt
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [1.144, 1.252, 1.414, 1.689, 2.114, 2.626, 3.306, 4.088, 4.95]
+    thresholds: [-23.0, -24.0, -34.0, -48.0, -64.0, -86.0, -117.0, -175.0, -302.357]
+    average_laggings: [0.249, 0.766, 1.056, 1.354, 1.469, 2.058, 2.876, 4.013, 4.945]
+    options: {smoothing_frames: 7, drop_last_frame: true}
+  - policy: local-agreement
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [1.435, 2.146, 2.801, 3.475, 4.161, 4.692, 4.922]
+    thresholds: [-0.5, -0.75, -1.0, -1.5, -2.0, -3.0, -4.0]
+    average_laggings: [1.103, 1.854, 2.623, 3.366, 4.106, 4.678, 4.916]
+    options: {}
+  - policy: wait-k
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [0.737, 0.959, 1.144, 1.342, 1.713, 2.091, 2.604, 3.298, 4.072, 4.887]
+    thresholds: [-1.3889, -2.3333, -3.1111, -4.1667, -5.5, -6.7222, -8.3333, -10.6667,
+      -13.8889, -20.8333]
+    average_laggings: [0.016, 0.495, 0.602, 0.927, 1.361, 1.831, 2.416, 3.153, 3.989,
+      4.878]
+    options: {unit_seconds: 0.36}
   '12':
   - policy: edatt
     directions: [de-en, es-en, fr-en]
