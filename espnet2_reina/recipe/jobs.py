@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections import deque
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -64,7 +64,10 @@ def run_jobs(
         work.do(plan=plan)
     else:
         with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _share_cores, (count,)) as pool:
-            list(pool.map(work.do, range(count)))
+            try:
+                list(pool.map(work.do, range(count)))
+            except BrokenExecutor:
+                raise UserError("a job was killed, perhaps for lack of memory; run again with a lower --nj") from None
 
 
 def runs_here(plan: Plan) -> bool:

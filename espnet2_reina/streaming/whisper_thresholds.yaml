@@ -76,3 +76,26 @@ by_layers:
       0.00413433, 0.00184591, 0.000462172]
     average_laggings: []
     options: {}
+  - policy: alignatt
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [1.024, 1.358, 1.538, 1.668, 2.201, 2.757, 3.39, 4.322, 5.145]
+    thresholds: [-25.0, -38.0, -48.0, -52.0, -74.0, -97.0, -131.0, -189.508, -322.889]
+    average_laggings: [0.755, 1.159, 1.367, 1.55, 2.086, 2.677, 3.359, 4.304, 5.139]
+    options: {smoothing_frames: 15, drop_last_frame: false}
+  - policy: local-agreement
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [1.236, 1.955, 2.617, 3.468, 4.219, 4.823, 5.175]
+    thresholds: [-0.5, -0.75, -1.0, -1.5, -2.0, -3.0, -4.0]
+    average_laggings: [1.032, 1.81, 2.574, 3.431, 4.198, 4.819, 5.174]
+    options: {}
+  - policy: wait-k
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed}
+    latencies: [0.97, 0.998, 1.109, 1.468, 1.85, 2.256, 2.721, 3.466, 4.311, 5.155]
+    thresholds: [-1.1364, -1.6818, -2.3636, -3.2727, -4.4091, -5.5455, -6.8182, -8.5,
+      -11.2273, -17.1818]
+    average_laggings: [0.647, 0.767, 0.918, 1.192, 1.712, 2.169, 2.664, 3.433, 4.287,
+      5.149]
+    options: {unit_seconds: 0.44}
