@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from espnet2_reina.errors import UserError
-    from espnet2_reina.streaming.engine import Word
+    from espnet2_reina.streaming.state import Word
     from espnet2_reina.streaming.translator import StreamingTranslator
 
 __all__ = ["StreamingTranslator", "UserError", "Word"]
 
-_MODULES = {"StreamingTranslator": "streaming.translator", "UserError": "errors", "Word": "streaming.engine"}
+_MODULES = {"StreamingTranslator": "streaming.translator", "UserError": "errors", "Word": "streaming.state"}
 
 
 def __getattr__(name: str) -> Any:

@@ -57,7 +57,7 @@ def load_translator(options: object) -> "StreamingTranslator":
 
 def stream_options(options: object) -> dict[str, Any]:
     """The keywords of `StreamingTranslator.stream`, but for the languages."""
-    return _given(options, "policy", "latency", "threshold", "chunk", "beam")
+    return _given(options, "policy", "latency", "threshold", "chunk", "beam", "prompt")
 
 
 def _given(options: object, *keys: str) -> dict[str, Any]:

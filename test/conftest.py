@@ -1,7 +1,11 @@
+import asyncio
 import os
 import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 
 import pooch
 import pytest
@@ -12,7 +16,13 @@ from espnet2_reina import StreamingTranslator
 from espnet2_reina.bin.reina import main
 from espnet2_reina.corpora.asterisk import Asterisk
 from espnet2_reina.data.tagged_tokenizer import Tags, train_pieces, write_tokenizer
+from espnet2_reina.data.tape import Tape
 from espnet2_reina.models.checkpoint import Checkpoint
+from espnet2_reina.serving.access import Access
+from espnet2_reina.serving.limits import Limits
+from espnet2_reina.serving.server import Server
+from espnet2_reina.streaming.engine import Engine
+from espnet2_reina.streaming.state import StreamState
 
 TINY = "openai/whisper-tiny"
 PROMPTS = ["fr-agent-pass", "es-conf-invalid", "fr-vm-starmain", "es-vm-toenternumber"]
@@ -27,6 +37,39 @@ REINASTREAM = {
 
 def edit(path, **changes):
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes, sort_keys=False))
+
+
+def timed(words):
+    return [(word.text, word.delay) for word in words]
+
+
+def run_tracks(engine, audio, *tracks):
+    """Hand the engine a whole French clip."""
+    prompts = {"fr": engine.model.tokenizer.prompt("fr", "en")}
+    engine.run([StreamState(prompts, list(tracks), Tape(audio), ended=True)])
+
+
+def unguarded(translator, **settings):
+    return Engine(translator.base, translator.engine(**settings).settings.adjusted(safeguards=False))
+
+
+@contextmanager
+def serving(translator, access=None, limits=None):
+    """A server on a thread of its own; gives its port."""
+    server, started = Server(translator, {}, access or Access(), limits or Limits()), SimpleQueue()
+
+    async def listen():
+        async with server.listening("127.0.0.1", 0) as port:
+            started.put((port, asyncio.get_running_loop(), stop := asyncio.Event()))
+            await stop.wait()
+
+    (thread := Thread(target=asyncio.run, args=(listen(),), daemon=True)).start()
+    port, loop, stop = started.get(timeout=60)
+    try:
+        yield port
+    finally:
+        loop.call_soon_threadsafe(stop.set)
+        thread.join()
 
 
 def written(log):

@@ -14,7 +14,7 @@ from simulstream.server.message_processor import MessageProcessor
 from simulstream.server.speech_processors import build_speech_processor
 
 from espnet2_reina.scoring.instances import read_log
-from espnet2_reina.streaming.engine import joined
+from espnet2_reina.streaming.state import joined
 
 
 def test_the_simuleval_command_gives_the_words_and_delays_of_evaluate(clips, tmp_path, reina):

@@ -12,11 +12,11 @@ from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.passes import stream_passes
 from espnet2_reina.scoring.latency import corpus_latency
 from espnet2_reina.streaming import calibration
-from espnet2_reina.streaming.engine import Track
 from espnet2_reina.streaming.evaluation import bracketing_points
 from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.settings import PROFILES
+from espnet2_reina.streaming.state import Track
 from espnet2_reina.streaming.sweep import sweep, translate_offline
 from espnet2_reina.streaming.thresholds import Calibration, choose_threshold, superseded
 

@@ -5,12 +5,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from conftest import run_tracks, unguarded
 
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.models.base_model import Evidence
 from espnet2_reina.models.losses import DivergenceLoss
-from espnet2_reina.streaming.engine import Engine, StreamState, Track
 from espnet2_reina.streaming.policies.dig_sst import DigSst
+from espnet2_reina.streaming.state import Track
 from espnet2_reina.streaming.sweep import sweep, timed_sweep
 
 
@@ -21,15 +22,16 @@ def evidence(attention):
 
 def scripted(tiny, monkeypatch, track, text_at, chunk, seconds):
     """The words and delays of a model whose translation of the first s seconds is text_at(s)."""
-    tokenizer, engine = tiny.base.tokenizer, Engine(tiny.base, tiny.engine(chunk=chunk).settings)
+    tokenizer, engine = tiny.base.tokenizer, unguarded(tiny, chunk=chunk)
 
-    def continuations(tree, queries, rounds):
-        script = [*tokenizer.encode(text_at(rounds[0].seconds)), tokenizer.end]
+    def continuations(tree, queries):
+        heard = tree.evidence(0, queries[0].prefix, 4).attention.shape[1] / 50
+        script = [*tokenizer.encode(text_at(heard)), tokenizer.end]
         return {query: [(script[min(len(query.prefix) - 4, len(script) - 1)], -0.1)] for query in queries}
 
     monkeypatch.setattr(engine, "_continuations", continuations)
     silence = Audio(np.zeros(int(16000 * seconds), np.float32), 16000)
-    engine.run([StreamState(tokenizer.prompt("fr", "en"), [track], silence, ended=True)])
+    run_tracks(engine, silence, track)
     return [(word.text, round(word.delay, 2)) for word in track.words]
 
 
@@ -79,10 +81,10 @@ def test_timing_changes_no_word_and_a_listener_waits_less_than_all_the_compute(t
     def tracks(_):
         return [Track(tiny.policy("wait-k"), -3), Track(tiny.policy("offline"), 0)]
 
-    (shared,) = sweep(tiny.engine(), clips[:1], tracks, "")
+    (shared,) = sweep(unguarded(tiny), clips[:1], tracks, "")
     # Every round takes 0.2 s.
     monkeypatch.setattr("espnet2_reina.streaming.engine.time", Clock())
-    ((streamed, offline),) = timed_sweep(tiny.engine(), clips[:1], tracks, "")
+    ((streamed, offline),) = timed_sweep(unguarded(tiny), clips[:1], tracks, "")
     assert [(i.prediction, i.delays) for i in shared] == [(i.prediction, i.delays) for i in (streamed, offline)]
     assert offline.compute == pytest.approx(200)
     assert streamed.compute == pytest.approx(200 * (streamed.source_length // 500 + 1))

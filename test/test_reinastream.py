@@ -19,7 +19,7 @@ from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.export import export_base
 from espnet2_reina.models.interfaces import causal_layout
-from espnet2_reina.streaming.engine import Word, joined
+from espnet2_reina.streaming.state import Word, joined
 
 CONF = Path(__file__).parents[1] / "conf"
 seeded = settings(max_examples=25, deadline=None, derandomize=True)

@@ -22,8 +22,8 @@ from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.recipe import decoding, parts
 from espnet2_reina.recipe.layout import lay_out
 from espnet2_reina.scoring.instances import read_log
-from espnet2_reina.streaming.engine import joined
 from espnet2_reina.streaming.evaluation import Evaluation
+from espnet2_reina.streaming.state import joined
 
 needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.manifest import read_manifest
 from espnet2_reina.models.checkpoint import Checkpoint
-from espnet2_reina.streaming.calibration import calibrate_on_clips
+from espnet2_reina.streaming.calibration import calibrate_on_clips, self_labelled
 from espnet2_reina.streaming.policies.edatt import EdAtt
 from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, WhisperThresholds
 from espnet2_reina.streaming.translator import StreamingTranslator
@@ -32,7 +32,8 @@ def main() -> None:
         translator = StreamingTranslator.from_pretrained(model)
         policies = {name: translator.policy(name) for name in ("edatt", "alignatt", "local-agreement", "wait-k")}
         policies["edatt"] = FixedEdAtt(translator.base, None)
-        calibrations = calibrate_on_clips(translator.engine(), policies, clips)
+        engine = translator.engine()
+        calibrations = calibrate_on_clips(engine, policies, clips, self_labelled(engine, clips))
         by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
         by_layers[Checkpoint(model).config["encoder_layers"]] = calibrations
         WhisperThresholds(by_layers=by_layers).write(WHISPER_THRESHOLDS)

@@ -3,10 +3,11 @@
 import argparse
 import json
 import logging
+import os
 from typing import TYPE_CHECKING
 
 from espnet2_reina.data.languages import language_code
-from espnet2_reina.errors import UserError, located
+from espnet2_reina.errors import UserError
 from espnet2_reina.options import load_translator, stream_options
 
 if TYPE_CHECKING:
@@ -16,22 +17,40 @@ logger = logging.getLogger(__name__)
 
 
 def translate(args: argparse.Namespace) -> None:
-    from espnet2_reina.data.audio import read_audio
+    from espnet2_reina.serving.inputs import open_input, open_microphone
 
-    if not args.source_lang:
-        raise UserError("the source language is not detected; give it, as in --source-lang fr")
-    with located(args.audio):
-        audio = read_audio(args.audio)
+    if (args.audio is None) == (args.mic is None):
+        raise UserError("name one input: a file, - for a pipe, or --mic")
+    inbox = open_input(args.audio, args.raw_rate, args.live) if args.audio else None
+    if inbox:
+        inbox.wait_until_open()
+
+    from espnet2_reina.serving.terminal import translate_inbox
+
     stream = load_translator(args).stream(args.source_lang, args.target_lang, **stream_options(args))
-    line_is_open = False
-    for word in stream.play(audio):
-        if args.format == "jsonl":
-            print(json.dumps({"text": word.text, "delay": word.delay}, ensure_ascii=False), flush=True)
-        else:
-            print(word.separator + word, end="", flush=True)
-            line_is_open = True
-    if line_is_open:
-        print()
+    if not inbox:
+        (inbox := open_microphone(args.mic)).wait_until_open()
+        logger.info("listening; Ctrl-C ends it")
+    if translate_inbox(inbox, stream, args.format) and args.audio:
+        raise KeyboardInterrupt
+
+
+def serve(args: argparse.Namespace) -> None:
+    import asyncio
+
+    from espnet2_reina.serving.access import Access, check_address
+    from espnet2_reina.serving.limits import Limits
+
+    access = Access(args.token or os.environ.get("REINA_TOKEN"), args.allow_origin)
+    check_address(args.host, access.token)
+    if not 0 <= args.port < 2**16:
+        raise UserError(f"the port must be from 0 to 65535, not {args.port}")
+    limits = Limits.parse({name: value for name in Limits.model_fields if (value := getattr(args, name)) is not None})
+
+    from espnet2_reina.serving.server import Server
+
+    options = stream_options(args) | {"source_lang": args.source_lang, "target_lang": args.target_lang}
+    asyncio.run(Server(load_translator(args), options, access, limits).run(args.host, args.port))
 
 
 def evaluate(args: argparse.Namespace) -> None:

@@ -7,6 +7,15 @@ from pathlib import Path
 from espnet2_reina.bin import commands
 from espnet2_reina.bin.console import Parser, one_line_errors, set_up_output
 from espnet2_reina.options import POLICIES, add_model_options, add_point_options, names, number, numbers
+from espnet2_reina.serving.formats import FORMATS
+
+
+def _add_stream_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--source-lang", help="the language spoken, such as fr (detected)")
+    parser.add_argument("--target-lang", default="en", help="(en)")
+    parser.add_argument("--prompt", metavar="TEXT", help="names and terms, spelt as they should be written")
+    add_point_options(parser, lists=False)
+    add_model_options(parser)
 
 
 def _add_manifest(parser: argparse.ArgumentParser) -> None:
@@ -41,13 +50,23 @@ def get_parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         return command
 
-    command = add(commands.translate, "translate a clip of up to 30 s, word by word")
-    command.add_argument("audio", type=Path)
-    command.add_argument("--source-lang", help="the language spoken, such as fr")
-    command.add_argument("--target-lang", default="en", help="(en)")
-    command.add_argument("--format", choices=["text", "jsonl"], default="text", help="(text)")
-    add_point_options(command, lists=False)
-    add_model_options(command)
+    command = add(commands.translate, "translate a recording, a pipe or the microphone, word by word")
+    command.add_argument("audio", type=Path, nargs="?", help="an audio or video file, or - for standard input")
+    command.add_argument("--mic", nargs="?", const="", metavar="DEVICE", help="listen to the microphone instead")
+    command.add_argument("--raw-rate", type=int, metavar="HZ", help="the input is mono int16 with no header")
+    command.add_argument("--live", action="store_true", help="keep up with the input even if it comes in bursts")
+    command.add_argument("--format", choices=FORMATS, default="text", help="(text)")
+    _add_stream_options(command)
+
+    command = add(commands.serve, "serve a caption page and simulstream's WebSocket protocol")
+    command.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs a token (127.0.0.1)")
+    command.add_argument("--port", type=int, default=8080, help="(8080)")
+    command.add_argument("--token", help="what clients must show; other users can read it here (REINA_TOKEN)")
+    command.add_argument("--allow-origin", type=names, default=[], metavar="URLS", help="other sites that may connect")
+    command.add_argument("--max-clients", type=int, metavar="N", help="(8)")
+    command.add_argument("--max-frame-mb", type=number, metavar="MB", help="(1)")
+    command.add_argument("--max-queue-mb", type=number, metavar="MB", help="of one client's waiting audio (64)")
+    _add_stream_options(command)
 
     command = add(commands.evaluate, "decode and score a test set at several operating points")
     _add_manifest(command)

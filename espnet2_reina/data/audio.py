@@ -2,9 +2,11 @@
 
 import io
 import struct
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Protocol
 
 import av
 import numpy as np
@@ -19,6 +21,10 @@ MAX_SECONDS = 30.0
 SEEK_MARGIN_SECONDS = 1.0
 
 type Samples = NDArray[np.float32]
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
 
 
 class AudioTooLongError(UserError):
@@ -37,35 +43,62 @@ class Audio:
     def seconds(self) -> float:
         return len(self.samples) / self.rate
 
-    def for_model(self, n_samples: int | None = None) -> Samples:
-        """The first `n_samples` at 16 kHz. Cutting before resampling keeps later audio out of the filter."""
-        samples = self.samples[:n_samples]
-        return samples if self.rate == SAMPLE_RATE else soxr.resample(samples, self.rate, SAMPLE_RATE)
+    def for_model(self) -> Samples:
+        return self.samples if self.rate == SAMPLE_RATE else soxr.resample(self.samples, self.rate, SAMPLE_RATE)
 
 
-def read_audio(source: Path | bytes, start: float = 0.0, end: float | None = None, channel: int | None = None) -> Audio:
-    """Decode a clip of at most MAX_SECONDS. Channels count from 0, and are averaged if none is chosen."""
+def read_audio(
+    source: Path | bytes,
+    start: float = 0.0,
+    end: float | None = None,
+    channel: int | None = None,
+    any_length: bool = False,
+) -> Audio:
+    """Decode a clip, of at most MAX_SECONDS unless `any_length`. Channels count from 0, and are averaged by default."""
+    pieces, n_samples = [], 0
+    for piece in decode_audio(io.BytesIO(source) if isinstance(source, bytes) else source, start, end, channel):
+        pieces.append(piece.samples)
+        n_samples += len(piece.samples)
+        if n_samples > MAX_SECONDS * piece.rate and not any_length:
+            raise AudioTooLongError
+    if start and not n_samples:
+        raise UserError(f"the audio ends before the clip's start at {start:g} s")
+    return Audio(np.concatenate(pieces), piece.rate)
+
+
+def decode_audio(
+    source: Path | Readable,
+    start: float = 0.0,
+    end: float | None = None,
+    channel: int | None = None,
+    container_format: str | None = None,
+    options: Mapping[str, str] | None = None,
+    on_damage: Callable[[float], None] | None = None,
+) -> Iterator[Audio]:
+    """The audio in short pieces, of which the first is empty. Given `on_damage`, a broken packet is skipped."""
     # An absolute path and the whitelist stop FFmpeg from reading a name or a playlist as an address.
-    opened: str | BinaryIO = io.BytesIO(source) if isinstance(source, bytes) else str(source.absolute())
+    opened = str(source.absolute()) if isinstance(source, Path) else source
+    options = {"protocol_whitelist": "file", **(options or {})}
     try:
-        with av.open(opened, "r", options={"protocol_whitelist": "file"}) as container:
-            audio = _decode(container, start, end, channel)
+        with av.open(opened, "r", container_format, options) as container:
+            yield from _decode(container, start, end, channel, on_damage)
     except av.FFmpegError as error:
         raise UserError(f"cannot read the audio: {error.strerror}") from None
-    if not np.isfinite(audio.samples).all():
-        raise UserError("the audio holds samples that are not numbers")
-    return audio
 
 
-def _decode(container: av.container.InputContainer, start: float, end: float | None, channel: int | None) -> Audio:
+def _decode(
+    container: av.container.InputContainer,
+    start: float,
+    end: float | None,
+    channel: int | None,
+    on_damage: Callable[[float], None] | None,
+) -> Iterator[Audio]:
     if not container.streams.audio:
         raise UserError("the file has no audio track")
     stream = container.streams.audio[0]
     rate = stream.codec_context.sample_rate
     if not rate or stream.time_base is None:
         raise UserError("cannot read the audio: the file is empty or damaged")
-    if channel is not None and channel >= (n_channels := stream.codec_context.layout.nb_channels):
-        raise UserError(f"there is no channel {channel}: the audio has {n_channels}, counted from 0")
     first = round(start * rate)
     last = None if end is None else round(end * rate)
     origin = stream.start_time or 0
@@ -73,25 +106,32 @@ def _decode(container: av.container.InputContainer, start: float, end: float | N
     if start > SEEK_MARGIN_SECONDS:
         container.seek(origin + int((start - SEEK_MARGIN_SECONDS) / stream.time_base), stream=stream)
         position = None
+    yield Audio(np.zeros(0, np.float32), rate)
 
-    to_float = av.AudioResampler(format="flt", rate=rate)
-    pieces: list[NDArray] = [np.zeros(0, np.float32)]
-    for decoded in container.decode(stream):
-        if position is None:
-            position = round(((decoded.pts or 0) - origin) * stream.time_base * rate)
-        for frame in to_float.resample(decoded):
-            block = frame.to_ndarray().reshape(frame.samples, -1)
-            block = block[max(first - position, 0) : None if last is None else max(last - position, 0)]
-            pieces.append(block.mean(axis=1, dtype=np.float32) if channel is None else block[:, channel])
-            position += frame.samples
-        if min(position, last or position) - first > MAX_SECONDS * rate:
-            raise AudioTooLongError
-        if last is not None and position >= last:
-            break
-    samples = np.concatenate(pieces)
-    if first and not len(samples):
-        raise UserError(f"the audio ends before the clip's start at {start:g} s")
-    return Audio(samples, rate)
+    # Joined files and broadcasts change their rate or channels on the way.
+    converter = lru_cache(1)(lambda *shape: av.AudioResampler(format="flt", rate=rate))
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            if on_damage is None:
+                raise
+            on_damage((position or 0) / rate)
+            continue
+        for decoded in frames:
+            if channel is not None and channel >= (n_channels := decoded.layout.nb_channels):
+                raise UserError(f"there is no channel {channel}: the audio has {n_channels}, counted from 0")
+            if position is None:
+                position = round(((decoded.pts or 0) - origin) * stream.time_base * rate)
+            for frame in converter(decoded.format.name, decoded.layout.name, decoded.rate).resample(decoded):
+                block: NDArray = frame.to_ndarray().reshape(frame.samples, -1)
+                block = block[max(first - position, 0) : None if last is None else max(last - position, 0)]
+                if not np.isfinite(block).all():
+                    raise UserError("the audio holds samples that are not numbers (NaN or infinity)")
+                yield Audio(block.mean(axis=1, dtype=np.float32) if channel is None else block[:, channel], rate)
+                position += frame.samples
+            if last is not None and position >= last:
+                return
 
 
 def read_archive_entry(archive: Path, offset: int) -> bytes:

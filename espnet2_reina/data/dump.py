@@ -30,10 +30,10 @@ class Clip(Utterance):
     seconds: float = 0.0
     checksum: int = 0  # of the samples, so that a digest of the shard covers the audio too
 
-    def read(self) -> Audio:
+    def read(self, any_length: bool = False) -> Audio:
         """Our own archives hold plain samples, and setting FFmpeg up would take a hundred times as long."""
         if self.archive_offset is None:
-            return super().read()
+            return super().read(any_length)
         with located(f"{self.id} ({self.audio})"):
             pcm = read_archive_entry(Path(self.audio), self.archive_offset)[WAV_HEADER_BYTES:]
             if zlib.crc32(pcm) != self.checksum:

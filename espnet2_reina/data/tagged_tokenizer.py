@@ -9,7 +9,7 @@ from pathlib import Path
 import sentencepiece
 
 from espnet2_reina.config import Config
-from espnet2_reina.data.tokenizer import AbsTokenizer
+from espnet2_reina.data.tokenizer import NOT_TEXT, AbsTokenizer
 from espnet2_reina.errors import UserError
 
 PIECES_FILE = "tokenizer.model"
@@ -59,6 +59,14 @@ class TaggedTokenizer(AbsTokenizer):
             raise UserError(f"this model was not trained on {src_lang}-{tgt_lang} speech; it knows {known}")
         return self.text_prompt(tgt_lang)
 
+    def source_prompts(self, tgt_lang: str) -> dict[str, tuple[int, ...]]:
+        if not any(target == tgt_lang for _, target in self.directions()):
+            raise UserError(f"this model writes no {tgt_lang} from speech; it knows {', '.join(self.tags.directions)}")
+        return {"": self.text_prompt(tgt_lang)}
+
+    def directions(self) -> list[tuple[str, str]]:
+        return [(source, target) for source, target in (pair.split("-") for pair in self.tags.directions)]
+
     def text_prompt(self, tgt_lang: str) -> tuple[int, ...]:
         if tgt_lang not in self.tags.languages:
             raise UserError(f"the tokenizer has no tag for {tgt_lang}; it has {', '.join(self.tags.languages)}")
@@ -68,7 +76,7 @@ class TaggedTokenizer(AbsTokenizer):
         return self._pieces.encode(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return self._pieces.decode(list(tokens)).replace("\ufffd", "")
+        return NOT_TEXT.sub("", self._pieces.decode(list(tokens)))
 
     def words(self, tokens: Sequence[int], before: Sequence[int]) -> list[tuple[str, str]]:
         # Decoding drops the first piece's space, and a space can be a piece of its own.

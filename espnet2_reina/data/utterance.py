@@ -42,11 +42,11 @@ class Utterance:
         }
         return [task for task, needed in fields.items() if all(needed)]
 
-    def read(self) -> Audio:
+    def read(self, any_length: bool = False) -> Audio:
         if not self.audio:
             raise UserError(f"{self.id} has no audio")
         with located(f"{self.id} ({self.audio})"):
-            return read_audio(self._source(), self.start, self.end, self.channel)
+            return read_audio(self._source(), self.start, self.end, self.channel, any_length)
 
     def _source(self) -> Path | bytes:
         if self.archive_offset is not None:

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder, causal_layout
+from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder, Encoding, causal_layout
 
 CPU_BATCH_FRAMES = 1500
 GPU_BATCH_FRAMES = 24000
+# On a CPU, a waveform is padded by at most this much to share a batch.
+CPU_PADDING_SAMPLES = 3200
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,24 @@ class BaseModel(nn.Module):
             batch.append(index)
         if batch:
             yield batch
+
+    def encode(self, waveforms: Sequence[Tensor]) -> Encoding:
+        """As the encoder does, but a CPU is spared the padding of short waveforms to long ones."""
+        groups: list[list[int]] = []
+        for index in sorted(range(len(waveforms)), key=lambda index: len(waveforms[index])):
+            padding = len(waveforms[index]) - len(waveforms[groups[-1][0]]) if groups else 0
+            if not groups or (self.device.type == "cpu" and padding > CPU_PADDING_SAMPLES):
+                groups.append([])
+            groups[-1].append(index)
+        if len(groups) == 1:
+            return self.encoder(waveforms)
+        parts = [self.encoder([waveforms[index] for index in group]) for group in groups]
+        stacked = Encoding(
+            pad_sequence([row for part in parts for row in part.states], batch_first=True),
+            pad_sequence([row for part in parts for row in part.key_bias], batch_first=True, padding_value=-torch.inf),
+            [frames for part in parts for frames in part.audio_frames],
+        )
+        return stacked.rows(torch.tensor([index for group in groups for index in group]).argsort().tolist())
 
     def log_probs(self, states: Tensor) -> Tensor:
         return self.decoder.logits(states).float().log_softmax(-1)

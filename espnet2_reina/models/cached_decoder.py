@@ -87,6 +87,13 @@ class CachedDecoder(AbsTextDecoder):
     @abstractmethod
     def embed(self, tokens: Tensor, positions: Tensor) -> Tensor: ...
 
+    def every_head(self) -> list[list[int]]:
+        return [[number, head] for number, layer in enumerate(self._layers) for head in range(layer.encoder_attn.heads)]
+
+    def watch_heads(self, aligning: list[list[int]]) -> None:
+        for number, layer in enumerate(self._layers):
+            layer.aligning = [head for own, head in aligning if own == number]
+
     def source_states(self, encoding: Encoding) -> Tensor:
         """What the layers attend to."""
         return encoding.states

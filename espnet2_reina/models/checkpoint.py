@@ -4,6 +4,7 @@ Only JSON, YAML, SentencePiece and safetensors files are read, so no code runs.
 """
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from safetensors import SafetensorError, safe_open
 
 from espnet2_reina.data.tagged_tokenizer import PIECES_FILE, TAGS_FILE
+from espnet2_reina.data.tokenizer import CANNOT_TRANSLATE, TOKENIZER_FILE, VOCABULARY_FILES
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import read_text
 
@@ -19,8 +21,9 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 CONFIG_FILE = "config.json"
+GENERATION_FILE = "generation_config.json"
 SETTINGS_FILES = {
-    "whisper": [CONFIG_FILE, "generation_config.json", "tokenizer.json"],
+    "whisper": [CONFIG_FILE, GENERATION_FILE, TOKENIZER_FILE],
     "reinastream": [CONFIG_FILE, PIECES_FILE, TAGS_FILE],
 }
 WEIGHTS_FILE = "model.safetensors"
@@ -30,6 +33,8 @@ TEXT_ENCODER_FILE = "text_encoder.safetensors"
 PACKED_DESCRIPTION = "model.yaml"
 BASE_FOLDER = "base"
 POLICY_WEIGHTS = "policy.safetensors"
+ENGLISH_ONLY_VOCABULARY = 51864
+STOCK_TRANSCRIBERS = re.compile(r"openai/whisper-.*(turbo|\.en)", re.IGNORECASE)
 
 type Weights = dict[str, "Tensor"]
 
@@ -50,9 +55,10 @@ class Checkpoint:
         if self.config.get("model_type") not in SETTINGS_FILES:
             raise UserError(f"{name} is not a Whisper model")
         self.is_whisper = self.config["model_type"] == "whisper"
-        self.generation = _read_json(self.folder / "generation_config.json") if self.is_whisper else {}
-        if self.generation.get("is_multilingual") is False:
-            raise UserError(f"{name} knows only English; choose a multilingual Whisper checkpoint")
+        # Older checkpoints keep these settings in their config.
+        self.generation = _read_json(path) if (path := self.folder / GENERATION_FILE).is_file() else self.config
+        if self.generation.get("is_multilingual") is False or self.config.get("vocab_size") == ENGLISH_ONLY_VOCABULARY:
+            raise UserError(f"{name} knows only English, and does not translate; choose a multilingual checkpoint")
         self.tokens = tokens or (None if self.is_whisper else self.folder)
 
     @property
@@ -62,7 +68,7 @@ class Checkpoint:
     def copy_to(self, folder: Path, weights: bool = True) -> None:
         folder.mkdir(exist_ok=True)
         for path in self.files:
-            if weights or path.name in SETTINGS_FILES[self.config["model_type"]]:
+            if weights or not (path.suffix == ".safetensors" or path.name == SHARD_INDEX):
                 shutil.copyfile(path, folder / path.name)
 
     def load_into(
@@ -86,6 +92,12 @@ class Checkpoint:
             raise UserError(f"the weights of {self.name} are damaged or do not fit its config: {cause}") from None
 
 
+def refuse_transcribers(name: str) -> None:
+    """By the name alone, before gigabytes are fetched."""
+    if STOCK_TRANSCRIBERS.fullmatch(name) and not Path(name).is_dir():
+        raise UserError(f"{name} {CANNOT_TRANSLATE}")
+
+
 def _read_json(path: Path) -> dict[str, Any]:
     try:
         return json.loads(read_text(path))
@@ -96,6 +108,10 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _needed_files(folder: Path) -> list[str]:
     kind = _read_json(folder / CONFIG_FILE).get("model_type", "") if (folder / CONFIG_FILE).is_file() else ""
     settings = SETTINGS_FILES.get(kind, SETTINGS_FILES["whisper"])
+    settings = [name for name in settings if name != GENERATION_FILE or (folder / name).is_file()]
+    # What transformers 4 saves with a fine-tuned model.
+    if not (folder / TOKENIZER_FILE).is_file() and (folder / VOCABULARY_FILES[0]).is_file():
+        settings = [*(name for name in settings if name != TOKENIZER_FILE), *VOCABULARY_FILES]
     if not (folder / SHARD_INDEX).is_file():
         return [*settings, WEIGHTS_FILE]
     shards = {Path(name).name for name in _read_json(folder / SHARD_INDEX)["weight_map"].values()}
@@ -112,10 +128,12 @@ def _from_hub(name: str) -> Path:
     try:
         # A model on disk starts without asking the network.
         cached = hub.try_to_load_from_cache(name, CONFIG_FILE)
-        if isinstance(cached, str) and not _missing_files(Path(cached).parent):
-            return Path(cached).parent
+        # Another program may have fetched the rest and not yet the optional file.
+        folder = Path(cached).parent if isinstance(cached, str) else None
+        if folder and not _missing_files(folder) and any((folder / f).is_file() for f in (GENERATION_FILE, TAGS_FILE)):
+            return folder
         settings = [file for files in SETTINGS_FILES.values() for file in files]
-        patterns = [*settings, WEIGHTS_FILE, SHARD_INDEX, "model-*.safetensors"]
+        patterns = [*settings, *VOCABULARY_FILES, WEIGHTS_FILE, SHARD_INDEX, "model-*.safetensors"]
         return Path(hub.snapshot_download(name, allow_patterns=patterns))
     except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
         raise UserError(

@@ -66,8 +66,7 @@ class TaggedDecoder(CachedDecoder):
         return encoding.states if encoding.is_text else self.speech_projection(encoding.states)
 
     def watch(self, attention_layer: int) -> None:
-        for number, layer in enumerate(self._layers):
-            layer.aligning = list(range(layer.encoder_attn.heads)) if number == attention_layer else []
+        self.watch_heads([pair for pair in self.every_head() if pair[0] == attention_layer])
 
     def logits(self, states: Tensor) -> Tensor:
         return self.output(states)

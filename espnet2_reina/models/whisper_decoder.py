@@ -22,8 +22,10 @@ class WhisperDecoder(CachedDecoder):
         aligning = aligning or every_head[n_layers // 2 * n_heads :]
         if strays := [pair for pair in aligning if pair not in every_head]:
             raise UserError(f"{checkpoint.name} has no attention head {strays[0]}; correct alignment_heads")
+        if not config.get("tie_word_embeddings", True):
+            raise UserError(f"{checkpoint.name} has output embeddings of its own; Whisper's are tied to its input's")
 
-        tokenizer = WhisperTokenizer(checkpoint.folder / "tokenizer.json", config, checkpoint.generation)
+        tokenizer = WhisperTokenizer(checkpoint.folder, config, checkpoint.generation)
         with torch.device("meta"):
             super().__init__(tokenizer, config["d_model"], n_layers, n_heads, config["decoder_ffn_dim"], aligning)
             self.embed_positions = Table(config["max_target_positions"], self.width)

@@ -41,5 +41,5 @@ def calibrate_policies(plan: Plan, folder: Path) -> None:
     # LAAL counts the reference's words, so the clips go with their own references where they have any, as in stage 9.
     labelled = {clip.id: clip for clip in ClipShard(plan.labels(dev).folder)}
     clips = [c if c.translation else labelled[c.id] for c in ClipShard(plan.dump(dev).folder) if c.id in labelled]
-    policies = {name: policy for name in plan.config.policies if not (policy := translator.policy(name)).waits_for_end}
+    policies = {name: translator.policy(name) for name in plan.config.policies}
     Calibrations(calibrations=calibrate(translator.engine(), policies, clips, passes)).write(folder / CALIBRATIONS)

@@ -192,6 +192,7 @@ class Plan:
 
     def calibration(self) -> Step:
         inputs = [self.policy().key, *map(digest, self.network_weights.values()), self.config.policies]
+        inputs += ["safeguards"] * self.settings.safeguards
         return Step(8, EXP / "calibration", inputs).keyed()
 
     def decode(self, name: str) -> Step:

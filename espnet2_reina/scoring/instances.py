@@ -33,6 +33,7 @@ class Instance(Config):
     direction: str = Field(default="", pattern=r"^(\w+-\w+)?$")
     shared_compute: bool = False  # `elapsed` is that of many clips and operating points at once
     felt: list[float] = []  # when a live listener would have had each word
+    forced: list[int] = []  # the words that the lag cap wrote, counted from 0
     compute: float | None = None
 
     def conventions(self, default: Conventions) -> Conventions:

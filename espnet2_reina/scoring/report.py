@@ -103,6 +103,8 @@ def _section(name: str, scores: Section) -> list[str]:
         "Empty outputs": lambda row: str(row["empty"]),
         "Read loops (%)": lambda row: number(row["read_loop_percent"], 0),
     }
+    if any(row["forced_words"] for row in rows):
+        columns["Forced words"] = lambda row: str(row["forced_words"])
     if any(row["LAAL_CA"] is not None for row in rows):
         columns["LAAL, computation-aware (s)"] = lambda row: _seconds(row["LAAL_CA"])
         columns["LAAL, felt (s)"] = lambda row: _seconds(row["LAAL_felt"])

@@ -28,6 +28,7 @@ def score(
         **_computation_aware(instances, conventions),
         **_degeneracy(instances, conventions),
         "read_loop_percent": _read_loop_percent(instances, asked),
+        "forced_words": sum(len(instance.forced) for instance in instances),
         "utterances": len(instances),
         "empty": sum(not instance.delays for instance in instances),
         "latency_unit": conventions.unit,
@@ -71,7 +72,10 @@ def _degeneracy(instances: Sequence[Instance], conventions: Conventions) -> dict
 
 
 def _read_loop_percent(instances: Sequence[Instance], asked: float | None) -> float:
-    """Of the utterances longer than twice the latency asked for, those with no word before their end."""
+    """Of the utterances longer than twice the latency asked for, those with no word before their end.
+
+    A first word that the lag cap wrote does not count as one.
+    """
     long = [instance for instance in instances if asked and instance.source_length > 2000 * asked]
-    loops = sum(min(instance.delays, default=math.inf) >= instance.source_length for instance in long)
+    loops = sum(0 in i.forced or min(i.delays, default=math.inf) >= i.source_length for i in long)
     return 100 * loops / len(long) if long else math.nan

@@ -1,1 +1,1 @@
-"""Adapters that let other tools drive the streaming engine."""
+"""The ways in and out of the streaming engine: pipes, the microphone, subtitles, the server, and other tools."""

@@ -6,7 +6,7 @@ from simuleval.agents import AgentStates, ReadAction, SpeechToTextAgent, WriteAc
 from simuleval.agents.actions import Action
 
 from espnet2_reina.options import add_model_options, add_point_options, load_translator, stream_options
-from espnet2_reina.streaming.engine import joined
+from espnet2_reina.streaming.state import joined
 from espnet2_reina.streaming.stream import Stream
 
 
@@ -24,7 +24,7 @@ class ReinaAgent(SpeechToTextAgent):
 
     @staticmethod
     def add_args(parser: ArgumentParser) -> None:
-        parser.add_argument("--source-lang", required=True, help="the language spoken, such as fr")
+        parser.add_argument("--source-lang", help="the language spoken, such as fr (detected)")
         parser.add_argument("--target-lang", default="en", help="unless --tgt-lang lists one for each clip (en)")
         # SimulEval would take --latency as short for its own --latency-metrics.
         add_point_options(parser, lists=False, latency_flag="--target-latency")

@@ -9,7 +9,7 @@ from simulstream.server.speech_processors.incremental_output import IncrementalO
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.options import load_translator, stream_options
-from espnet2_reina.streaming.engine import Word
+from espnet2_reina.streaming.state import Word
 from espnet2_reina.streaming.stream import Stream
 from espnet2_reina.streaming.translator import StreamingTranslator
 

@@ -1,5 +1,6 @@
 """Fitting a policy to dev clips: its options and candidate thresholds teacher-forced, then their lag by streaming."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -22,11 +23,15 @@ from espnet2_reina.models.passes import CutPass, stream_passes
 from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.latency import corpus_latency
 from espnet2_reina.scoring.teacher_forced import ReplayPoint, Trace, mean_wrong_percent, replay_curve
-from espnet2_reina.streaming.engine import Engine, Track
+from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.policies.base import AbsPolicy, Options
+from espnet2_reina.streaming.state import Track
 from espnet2_reina.streaming.sweep import sweep, translate_offline
 from espnet2_reina.streaming.thresholds import Calibration
 
+logger = logging.getLogger(__name__)
+
+MOST_UNTRANSLATED_SHARE = 0.5
 # Streamed thresholds. Their teacher-forced lags run from 0 to this share of the offline lag, in growing steps.
 RUNGS = 10
 HIGHEST_SHARE = 0.97
@@ -94,6 +99,7 @@ def calibrate(
     passes: Iterable[CutPass],
 ) -> list[Calibration]:
     """Ladders for each policy: one for all directions, and one for each direction that has enough clips."""
+    policies = {name: policy for name, policy in policies.items() if not policy.waits_for_end}
     tuned = tune(policies, passes, engine.model.tokenizer.end)
     options = {name: dict(tuned[name].options) if name in tuned else {} for name in policies}
     policies = {name: policy.with_options(options[name]) for name, policy in policies.items()}
@@ -121,23 +127,31 @@ def calibrate(
     return calibrations
 
 
-def calibrate_on_clips(
-    engine: Engine, policies: Mapping[str, AbsPolicy], clips: Sequence[Utterance]
-) -> list[Calibration]:
-    """Along the model's own offline output, which also stands in for any translation that is missing."""
+def self_labelled(engine: Engine, clips: Sequence[Utterance]) -> list[Utterance]:
+    """The clips whose offline output is a usable label, with it as their translation."""
+    for clip in clips:
+        clip.read()  # one that is too long to teacher-force is refused before the long part
     outputs = list(translate_offline(engine, clips, "translating offline"))
-    usable = [
-        (clip, output)
-        for clip, output in zip(clips, outputs, strict=True)
-        if not label_fault(output, clip.src_lang, clip.tgt_lang)
+    faults = [label_fault(output, clip.src_lang, clip.tgt_lang) for clip, output in zip(clips, outputs, strict=True)]
+    if untranslated := faults.count("wrong language"):
+        complaint = f"the model answers in the source language on {untranslated} of {len(clips)} clips"
+        if untranslated > MOST_UNTRANSLATED_SHARE * len(clips):
+            raise UserError(f"{complaint}; a Whisper that was fine-tuned on transcripts forgets how to translate")
+        logger.warning("%s, which are left out", complaint)
+    if all(faults):
+        raise UserError("every offline translation is empty or loops; check the audio and the languages")
+    return [
+        replace(c, translation=output) for c, output, fault in zip(clips, outputs, faults, strict=True) if not fault
     ]
-    if not usable:
-        raise UserError("every offline translation is empty, loops or is in the source language; check the languages")
-    labelled = [replace(clip, translation=output) for clip, output in usable]
+
+
+def calibrate_on_clips(
+    engine: Engine, policies: Mapping[str, AbsPolicy], clips: Sequence[Utterance], labelled: Sequence[Utterance]
+) -> list[Calibration]:
+    """Along the `self_labelled` clips, whose labels also stand in for any translation that is missing."""
     passes = stream_passes(engine.model, labelled, partial(chunk_cuts, chunk=engine.settings.chunk), "replaying")
-    referenced = [clip for clip in clips if clip.translation]
-    referenced += [own for own, (clip, _) in zip(labelled, usable, strict=True) if not clip.translation]
-    return calibrate(engine, policies, referenced, passes)
+    referenced = {clip.id: clip for clip in labelled} | {clip.id: clip for clip in clips if clip.translation}
+    return calibrate(engine, policies, list(referenced.values()), passes)
 
 
 def _candidates(curve: Sequence[ReplayPoint]) -> list[float]:

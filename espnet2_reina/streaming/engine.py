@@ -2,79 +2,27 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.optimize import isotonic_regression
 
-from espnet2_reina.data.audio import SAMPLE_RATE, Audio
-from espnet2_reina.data.truncation import chunk_end
 from espnet2_reina.models.base_model import BaseModel
+from espnet2_reina.streaming import safeguards
+from espnet2_reina.streaming.detection import detect_language, question
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.prefix_tree import PrefixTree
-from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens
+from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens, whole_words
 from espnet2_reina.streaming.settings import SearchSettings
+from espnet2_reina.streaming.state import Release, Round, StreamState, Word
+from espnet2_reina.streaming.windows import Windows
 
 # The search's length limit: well above the fastest speech, and far below the decoder's own.
 TOKENS_AT_START = 12
 TOKENS_PER_SECOND = 10
-
-
-class Word(str):
-    """A released word: its text, which also knows its `delay`, the seconds of audio heard by then."""
-
-    delay: float
-    separator: str  # what goes before it: nothing for the first word, or within a script that has no spaces
-
-    def __new__(cls, text: str, delay: float = 0.0, separator: str = " ") -> Self:
-        word = super().__new__(cls, text)
-        word.delay, word.separator = delay, separator
-        return word
-
-    @property
-    def text(self) -> str:
-        return str(self)
-
-
-def joined(words: Iterable[Word]) -> str:
-    return "".join(word.separator + word for word in words)
-
-
-@dataclass
-class Track:
-    """One operating point's translation of one stream."""
-
-    policy: AbsPolicy
-    threshold: float
-    tokens: Tokens = ()
-    unsettled: Tokens = ()  # what the last round wrote after them
-    words: list[Word] = field(default_factory=list)
-    compute_seconds: list[float] = field(default_factory=list)  # the stream's, when each word was released
-    felt_seconds: list[float] = field(default_factory=list)  # when a live listener would have had each word
-
-
-@dataclass
-class StreamState:
-    prompt: Tokens
-    tracks: list[Track]
-    audio: Audio = field(default_factory=lambda: Audio(np.zeros(0, np.float32), SAMPLE_RATE))  # all so far
-    ended: bool = False  # no more audio will come
-    chunks_done: int = 0
-    finished: bool = False
-    compute_seconds: float = 0.0
-    busy_until: float = 0.0  # on the clock of live audio: a round starts once its chunk and the round before have ended
-
-
-class Round(NamedTuple):
-    stream: StreamState
-    n_samples: int
-    final: bool
-
-    @property
-    def seconds(self) -> float:
-        return self.n_samples / self.stream.audio.rate
 
 
 class Query(NamedTuple):
@@ -82,25 +30,28 @@ class Query(NamedTuple):
 
     row: int
     prefix: Tokens
+    n_prompt: int
     word_start: bool  # the word before has been released, so nothing may be added to it
+    final: bool
 
 
 @dataclass
 class _Search:
+    due: Round
     row: int
-    track: Track
-    committed: Tokens  # with the prompt
+    prompt: Tokens
     beams: BeamSearch
+    reads: set[Tokens] = field(default_factory=set)  # the hypotheses after which the policy said READ
+    best: Tokens = ()
+    frames: Sequence[int] = ()  # that the window's tokens and the best ones attend to
+
+    def query(self, tokens: Tokens) -> Query:
+        committed = self.due.window.tokens
+        prefix = self.prompt + committed + tokens
+        return Query(self.row, prefix, len(self.prompt), bool(committed) and not tokens, self.due.final)
 
     def queries(self) -> list[Query]:
-        return [
-            Query(
-                self.row,
-                self.committed + hypothesis.tokens,
-                bool(self.track.tokens) and not hypothesis.tokens,
-            )
-            for hypothesis in self.beams.live
-        ]
+        return [self.query(hypothesis.tokens) for hypothesis in self.beams.live]
 
 
 class Engine:
@@ -109,102 +60,149 @@ class Engine:
     def __init__(self, model: BaseModel, settings: SearchSettings) -> None:
         self.model = model
         self.settings = settings
+        self._windows = Windows(model.tokenizer, settings)
+
+    def run(self, streams: Sequence[StreamState]) -> None:
+        """Catch up with the audio that the streams hold."""
+        while streams := self.step(streams):
+            pass
 
     @torch.inference_mode()
-    def run(self, streams: Sequence[StreamState]) -> None:
-        """Catch up with the audio that the streams hold. Their rounds run side by side, as one batch."""
-        while rounds := [due for stream in streams if (due := self._take_round(stream))]:
-            started = time.perf_counter()
-            searches = self._search(rounds)
-            spent = (time.perf_counter() - started) / len(rounds)
-            for due in rounds:
-                due.stream.compute_seconds += spent
-                due.stream.busy_until = max(due.stream.busy_until, due.seconds) + spent
-            for search in searches:
-                self._commit(search, rounds[search.row])
-
-    def _take_round(self, stream: StreamState) -> Round | None:
-        available = len(stream.audio.samples)
-        while (end := chunk_end(stream.chunks_done + 1, self.settings.chunk, stream.audio.rate)) <= available:
-            stream.chunks_done += 1
-            if any(self._listens(track, stream) for track in stream.tracks):
-                return Round(stream, end, final=False)
-        if stream.ended and available and not stream.finished:
-            stream.finished = True
-            return Round(stream, available, final=True)
-        return None
-
-    def _listens(self, track: Track, stream: StreamState) -> bool:
-        return track.policy.listens(track.threshold, stream.chunks_done, self.settings.chunk)
+    def step(self, streams: Sequence[StreamState]) -> list[StreamState]:
+        """Run each stream's next rounds, side by side as one batch. Returns the streams that had any."""
+        started = time.perf_counter()
+        found = [(stream, rounds) for stream in streams if (rounds := self._windows.next_rounds(stream))]
+        if not found:
+            return []
+        searches = self._search([due for _, rounds in found for due in rounds])
+        spent = (time.perf_counter() - started) / len(found)
+        for stream, _ in found:
+            stream.compute_seconds += spent
+            stream.busy_until = max(stream.busy_until, stream.seconds_heard) + spent
+        for search in searches:
+            self._commit(search)
+        return [stream for stream, _ in found]
 
     def _search(self, rounds: list[Round]) -> list[_Search]:
-        waveforms = [torch.from_numpy(due.stream.audio.for_model(due.n_samples)) for due in rounds]
-        tree = PrefixTree(self.model.decoder, self.model.encoder(waveforms))
-        searches = [
-            self._start_search(row, due, track)
-            for row, due in enumerate(rounds)
-            for track in due.stream.tracks
-            if due.final or self._listens(track, due.stream)
-        ]
+        spans = [(due.stream.tape, due.window.start, due.end) for due in rounds]
+        distinct = list(dict.fromkeys(spans))
+        waveforms = [torch.from_numpy(tape.cut(start, end).for_model()) for tape, start, end in distinct]
+        tree = PrefixTree(self.model.decoder, self.model.encode(waveforms))
+        placed = [(distinct.index(span), due) for span, due in zip(spans, rounds, strict=True)]
+        self._find_languages(tree, placed)
+        searches = [self._start_search(row, due) for row, due in placed if due.window.language is not None]
+
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
-            distinct = list(dict.fromkeys(query for _, queries in asking for query in queries))
+            queried = list(dict.fromkeys(query for _, queries in asking for query in queries))
             prefixes: dict[int, list[Tokens]] = {}
-            for query in distinct:
+            for query in queried:
                 prefixes.setdefault(query.row, []).append(query.prefix)
             tree.grow(prefixes)
-            continuations = self._continuations(tree, distinct, rounds)
-            scores = self._scores(tree, asking, rounds)
+            continuations, scores = self._continuations(tree, queried), self._scores(tree, asking)
             for search, queries in asking:
-                policy, threshold = search.track.policy, search.track.threshold
-                reads = [scores.get((policy, query), -math.inf) > threshold for query in queries]
-                search.beams.advance([continuations[query] for query in queries], reads)
+                track = search.due.track
+                reads = [scores.get((track.policy, query), -math.inf) > track.threshold for query in queries]
+                self._advance(tree, search, [continuations[query] for query in queries], reads)
         return searches
 
-    def _start_search(self, row: int, due: Round, track: Track) -> _Search:
-        prompt = due.stream.prompt
-        room = self.model.tokenizer.max_length - len(prompt)
-        limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(track.tokens)
-        to_end = due.final or track.policy.decodes_to_end
-        beams = BeamSearch(self.settings.beam, self.settings.patience, self.model.tokenizer.end, limit, to_end)
-        return _Search(row, track, prompt + track.tokens, beams)
+    def _find_languages(self, tree: PrefixTree, placed: list[tuple[int, Round]]) -> None:
+        for _, due in placed:
+            if len(due.stream.prompts) == 1:
+                (due.window.language,) = due.stream.prompts
+        if unknown := [(row, due) for row, due in placed if due.window.language is None]:
+            tree.grow({row: [] for row, _ in placed} | {row: [question(due)] for row, due in unknown})
+        for row, due in unknown:
+            due.window.language, due.window.wants_round = detect_language(self.model, tree, row, due), False
+            due.stream.language = due.window.language or due.stream.language
 
-    def _continuations(self, tree: PrefixTree, queries: list[Query], rounds: list[Round]) -> dict[Query, Continuations]:
+    def _start_search(self, row: int, due: Round) -> _Search:
+        stream, track, window, _ = due
+        tokenizer = self.model.tokenizer
+        prompt = tokenizer.with_context(stream.prompts[window.language or ""], stream.terms)
+        room = tokenizer.max_length - len(prompt)
+        limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(window.tokens)
+        to_end = due.final or track.policy.decodes_to_end
+        return _Search(
+            due, row, prompt, BeamSearch(self.settings.beam, self.settings.patience, tokenizer.end, limit, to_end)
+        )
+
+    def _continuations(self, tree: PrefixTree, queries: list[Query]) -> dict[Query, Continuations]:
         tokenizer = self.model.tokenizer
         log_probs = self.model.log_probs(torch.stack([tree.state(query.row, query.prefix) for query in queries]))
         log_probs.index_fill_(1, self.model.banned, -torch.inf)
         for query, options in zip(queries, log_probs, strict=True):
             if query.word_start:
                 options.masked_fill_(self.model.inside_word, -torch.inf)
-            elif query.prefix == rounds[query.row].stream.prompt:
+            elif len(query.prefix) == query.n_prompt:
                 # Before the audio ends the end token is a READ, which may always come first.
-                final = rounds[query.row].final
-                options[[t for t in tokenizer.banned_first if final or t != tokenizer.end]] = -torch.inf
+                options[[t for t in tokenizer.banned_first if query.final or t != tokenizer.end]] = -torch.inf
         best = log_probs.topk(self.settings.beam)
         rows = zip(queries, best.indices.tolist(), best.values.tolist(), strict=True)
         return {query: list(zip(tokens, values, strict=True)) for query, tokens, values in rows}
 
     def _scores(
-        self, tree: PrefixTree, asking: list[tuple[_Search, list[Query]]], rounds: list[Round]
+        self, tree: PrefixTree, asking: list[tuple[_Search, list[Query]]]
     ) -> dict[tuple[AbsPolicy, Query], float]:
         """Each policy's urge to READ. Once the audio has ended, no policy is asked."""
         by_policy: dict[AbsPolicy, dict[Query, None]] = {}
         for search, queries in asking:
             if not search.beams.final:
-                by_policy.setdefault(search.track.policy, {}).update(dict.fromkeys(queries))
+                by_policy.setdefault(search.due.track.policy, {}).update(dict.fromkeys(queries))
         scores = {}
         for policy, asked in by_policy.items():
-            evidence = [tree.evidence(row, prefix, len(rounds[row].stream.prompt)) for row, prefix, _ in asked]
+            evidence = [tree.evidence(query.row, query.prefix, query.n_prompt) for query in asked]
             latest = torch.stack([row[-1] for row in policy.scores(evidence)]).tolist()
             scores.update({(policy, query): score for query, score in zip(asked, latest, strict=True)})
         return scores
 
-    def _commit(self, search: _Search, due: Round) -> None:
-        best, track, tokenizer = search.beams.best, search.track, self.model.tokenizer
-        tokens = best if due.final else track.policy.settled(best, track.unsettled)
-        words = tokenizer.words(tokens, track.tokens)
-        track.tokens += tokens
-        track.unsettled = best[len(tokens) :]
-        for separator, text in words:
-            track.words.append(Word(text, due.seconds, separator if track.words else ""))
-            track.compute_seconds.append(due.stream.compute_seconds)
-            track.felt_seconds.append(due.stream.busy_until)
+    def _advance(self, tree: PrefixTree, search: _Search, options: list[Continuations], reads: list[bool]) -> None:
+        def frames(tokens: Tokens) -> Sequence[int]:
+            query = search.query(tokens)
+            return safeguards.attended_frames(tree.evidence(query.row, query.prefix, query.n_prompt).attention).tolist()
+
+        def looped(tokens: Tokens) -> int:
+            return safeguards.looped_tokens(search.due.window.tokens + tokens) if self.settings.safeguards else 0
+
+        overdue, stops = self._overdue_frames(search.due), []
+        for hypothesis, read in zip(search.beams.live, reads, strict=True):
+            if read:
+                search.reads.add(hypothesis.tokens)
+            capped = read and overdue > 0 and frames(hypothesis.tokens)[-1] < overdue
+            stops.append((read and not capped) or bool(hypothesis.tokens and looped(hypothesis.tokens)))
+        search.beams.advance(options, stops)
+        if not search.beams.live:
+            best = search.beams.best
+            search.best = best[: max(0, len(best) - looped(best))]
+            # Now, since the tree drops the rows that are finished.
+            search.frames = frames(search.best)[:-1]
+
+    def _overdue_frames(self, due: Round) -> float:
+        """The lag cap: a token that attends to a frame before this one may wait no longer."""
+        waited = due.seconds - safeguards.MOST_LAG_SECONDS if self.settings.safeguards and not due.final else 0
+        return waited * self.model.encoder.frames_per_second
+
+    def _commit(self, search: _Search) -> None:
+        due, best, tokenizer = search.due, search.best, self.model.tokenizer
+        stream, track, window, end = due
+        n_before = len(window.tokens)
+        # Translation reorders words, but a cut needs one place with the earlier words on one side.
+        frames = isotonic_regression(search.frames).x if search.frames else np.zeros(0)
+        samples_per_frame = stream.tape.rate / self.model.encoder.frames_per_second
+        window.places = [min(end, window.start + int(frame * samples_per_frame)) for frame in frames]
+
+        tokens = own = best if due.final else track.policy.settled(best, window.unsettled)
+        if n_overdue := int((frames[n_before:] < self._overdue_frames(due)).sum()):
+            tokens = max(own, whole_words(best[: n_overdue + 1], tokenizer.word_starts), key=len)
+        if overruled := [n for n in range(len(best)) if best[:n] in search.reads]:
+            own = min(own, whole_words(best[: overruled[0]], tokenizer.word_starts), key=len)
+        words, n_own = tokenizer.words(tokens, window.tokens), len(tokenizer.words(own, window.tokens))
+        firsts = [n for n, token in enumerate(tokens) if not n or token in tokenizer.word_starts]
+        for number, (separator, text) in enumerate(words):
+            spoken = window.places[n_before + firsts[min(number, len(firsts) - 1)]] / stream.tape.rate
+            before = track.last_word or Word("")
+            track.last_word = Word(
+                text, stream.seconds_heard, separator if before else "", max(spoken, before.spoken), number >= n_own
+            )
+            track.releases.append(Release(track.last_word, stream.compute_seconds, stream.busy_until))
+        window.tokens, window.unsettled = window.tokens + tokens, best[len(tokens) :]
+        self._windows.after(due, stopped=search.beams.best not in search.reads)

@@ -8,8 +8,9 @@ from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
 from espnet2_reina.scoring.instances import Instance, write_folder
 from espnet2_reina.scoring.results import DECODED, Decoded, Point
-from espnet2_reina.streaming.engine import Engine, Track
+from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, SearchSettings
+from espnet2_reina.streaming.state import Track
 from espnet2_reina.streaming.sweep import prompt_for, sweep, timed_sweep
 from espnet2_reina.streaming.thresholds import Calibration, best_calibration
 from espnet2_reina.streaming.translator import StreamingTranslator
@@ -69,7 +70,7 @@ class Evaluation:
         for utterance in utterances:
             prompt_for(self.engine, utterance)
             self.tracks_for(utterance)
-            utterance.read()
+            utterance.read(any_length=True)
 
     def translate(self, utterances: Sequence[Utterance]) -> list[list[Instance]]:
         """For each clip, what each point wrote."""

@@ -11,14 +11,14 @@ from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import BASE_FOLDER, PACKED_DESCRIPTION, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.streaming.thresholds import Calibration
 
-FORMAT_VERSIONS = (1, 2)
+FORMAT_VERSIONS = (1, 2, 3)
 NETWORK_FILES = {"reina": POLICY_WEIGHTS, "dig-sst": "dig_sst.safetensors"}
 
 
 class PackedModel(Config):
-    """Version 2 only adds keys, whose defaults describe a model of version 1."""
+    """Each version only adds keys, whose defaults describe the models of the versions before."""
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     base_model: str  # where the copy in BASE_FOLDER came from
     profile: str  # the one that the policy was trained and calibrated under
     components: Components

@@ -16,9 +16,11 @@ class SearchSettings(Config):
     beam: int = Field(ge=1, le=32)
     patience: int = Field(ge=1)
     padding: Literal["condensed", "full", "none"]
+    safeguards: bool = False  # voice detection, the lag cap and loop cutting
 
     def __str__(self) -> str:
-        return f"{self.chunk:g} s chunks, beam {self.beam}, {'no' if self.padding == 'none' else self.padding} padding"
+        padding, safeguards = "no" if self.padding == "none" else self.padding, "on" if self.safeguards else "off"
+        return f"{self.chunk:g} s chunks, beam {self.beam}, {padding} padding, safeguards {safeguards}"
 
     def adjusted(self, **changes: object) -> "SearchSettings":
         """None keeps a setting."""
@@ -26,7 +28,7 @@ class SearchSettings(Config):
 
 
 PROFILES = {
-    "live": SearchSettings(chunk=0.5, beam=1, patience=3, padding="condensed"),
+    "live": SearchSettings(chunk=0.5, beam=1, patience=3, padding="condensed", safeguards=True),
     "paper": SearchSettings(chunk=0.25, beam=3, patience=3, padding="full"),
 }
 

@@ -7,10 +7,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from espnet2_reina.data.audio import MAX_SECONDS, Audio, AudioTooLongError, Samples
+from espnet2_reina.data.audio import Audio, Samples
 from espnet2_reina.errors import UserError
-from espnet2_reina.streaming.engine import Engine, StreamState, Track, Word
-from espnet2_reina.streaming.search import Tokens
+from espnet2_reina.streaming.engine import Engine
+from espnet2_reina.streaming.state import StreamState, Word
 
 MIN_RATE, MAX_RATE = 1000, 768000
 MAX_CHANNELS = 8
@@ -21,50 +21,61 @@ MAX_AMPLITUDE = 16.0
 class Stream:
     """The words depend only on the audio, never on how it is split between calls."""
 
-    def __init__(self, engine: Engine, prompt: Tokens, track: Track) -> None:
-        self._engine = engine
-        self._track = track
-        self._state = StreamState(prompt, [track])
-        self._buffer: Samples | None = None
+    def __init__(self, engine: Engine, state: StreamState) -> None:
+        self.engine = engine
+        self.state = state
 
-    def push(self, samples: ArrayLike, sample_rate: int) -> list[Word]:
+    @property
+    def source_lang(self) -> str | None:
+        """The one given, or else the one last detected."""
+        return self.state.language
+
+    def push(self, samples: ArrayLike, sample_rate: int, *, hurry: bool = False) -> list[Word]:
         """Add audio, and return the words that it releases. Refused audio leaves the stream as it was.
 
         `samples` is [frames] or [frames, channels]: floats in [-1, 1], int16 or int32.
+        `hurry` takes them as one big chunk, which is quicker and can change the words.
         """
-        if self._state.ended:
-            raise UserError("this stream has finished; start another with stream()")
-        if not (isinstance(sample_rate, Real) and MIN_RATE <= sample_rate <= MAX_RATE and sample_rate % 1 == 0):
-            raise UserError(f"the sample rate must be whole hertz, from {MIN_RATE} to {MAX_RATE}: {sample_rate!r}")
-        heard, rate = self._state.audio, int(sample_rate)
-        if self._buffer is not None and rate != heard.rate:
-            raise UserError(f"the sample rate changed from {heard.rate} to {rate} Hz; a stream has one rate")
-        mono = _mono(samples)
-        end = len(heard.samples) + len(mono)
-        if end > MAX_SECONDS * rate:
-            raise AudioTooLongError
-        if self._buffer is None:
-            self._buffer = np.empty(int(MAX_SECONDS * rate), np.float32)
-        self._buffer[len(heard.samples) : end] = mono
-        self._state.audio = Audio(self._buffer[:end], rate)
+        self.add(samples, sample_rate, hurry)
         return self._catch_up()
 
     def finish(self) -> list[Word]:
         """Say that the audio has ended, and return the rest of the translation."""
-        self._state.ended = True
+        self.state.ended = True
         return self._catch_up()
 
     def play(self, audio: Audio) -> Iterator[Word]:
         """Push a whole clip a chunk at a time, and finish."""
-        step = math.ceil(self._engine.settings.chunk * audio.rate)
+        step = math.ceil(self.engine.settings.chunk * audio.rate)
         for start in range(0, len(audio.samples), step):
             yield from self.push(audio.samples[start : start + step], audio.rate)
         yield from self.finish()
 
+    def add(self, samples: ArrayLike, sample_rate: int, hurry: bool = False) -> None:
+        """The first half of `push`, for a caller that steps the engine over several streams."""
+        if self.state.ended:
+            raise UserError("this stream has finished; start another with stream()")
+        tape, rate = self.state.tape, checked_rate(sample_rate)
+        if tape.end and rate != tape.rate:
+            raise UserError(f"the sample rate changed from {tape.rate} to {rate} Hz; a stream has one rate")
+        tape.append(_mono(samples))
+        tape.rate, self.state.hurried = rate, hurry
+
+    def take_words(self) -> list[Word]:
+        """The second half: the words released since the last call."""
+        (track,) = self.state.tracks
+        words, track.releases = track.words, []
+        return words
+
     def _catch_up(self) -> list[Word]:
-        released = len(self._track.words)
-        self._engine.run([self._state])
-        return self._track.words[released:]
+        self.engine.run([self.state])
+        return self.take_words()
+
+
+def checked_rate(sample_rate: object) -> int:
+    if not (isinstance(sample_rate, Real) and MIN_RATE <= float(sample_rate) <= MAX_RATE and sample_rate % 1 == 0):
+        raise UserError(f"the sample rate must be whole hertz, from {MIN_RATE} to {MAX_RATE}: {sample_rate!r}")
+    return int(float(sample_rate))
 
 
 def _mono(samples: ArrayLike) -> Samples:
@@ -77,6 +88,8 @@ def _mono(samples: ArrayLike) -> Samples:
         array = array.mean(axis=1)
     if array.ndim != 1:
         raise UserError(f"samples must have the shape [frames] or [frames, channels], not {list(array.shape)}")
+    if not np.isfinite(array).all():
+        raise UserError("the samples hold NaN or infinity; they must be numbers between -1 and 1")
     if not (np.abs(array) <= MAX_AMPLITUDE).all():
         raise UserError("float samples must be numbers between -1 and 1; pass integer audio as int16")
     return array.astype(np.float32, copy=False)

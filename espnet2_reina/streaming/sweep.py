@@ -1,18 +1,22 @@
 """Translating a set of clips at many operating points at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, batched
+from itertools import accumulate
 
+from espnet2_reina.data.audio import MAX_SECONDS
+from espnet2_reina.data.tape import Tape
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import located
 from espnet2_reina.progress import progress
 from espnet2_reina.scoring.conventions import Conventions
 from espnet2_reina.scoring.instances import Instance
-from espnet2_reina.streaming.engine import Engine, StreamState, Track, joined
+from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.policies.offline import Offline
+from espnet2_reina.streaming.state import StreamState, Track, joined
 
 # Clips that are held in memory and sorted by length together.
 CLIPS_PER_GROUP = 128
+SECONDS_PER_GROUP = 1800
 
 
 def sweep(
@@ -23,13 +27,17 @@ def sweep(
 ) -> Iterator[list[Instance]]:
     """For each clip, in order, what each of its tracks wrote."""
     with progress(label, len(utterances)) as bar:
-        for group in batched(utterances, CLIPS_PER_GROUP):
-            streams = [StreamState(prompt_for(engine, u), tracks_for(u), u.read(), ended=True) for u in group]
-            for batch in engine.model.batches([stream.audio.seconds for stream in streams]):
-                engine.run([streams[index] for index in batch])
+        group: list[tuple[Utterance, StreamState]] = []
+        for number, utterance in enumerate(utterances, 1):
+            group.append((utterance, _whole_stream(engine, utterance, tracks_for(utterance))))
+            seconds = [stream.tape.end / stream.tape.rate for _, stream in group]
+            if number < len(utterances) and len(group) < CLIPS_PER_GROUP and sum(seconds) < SECONDS_PER_GROUP:
+                continue
+            for batch in engine.model.batches([min(length, MAX_SECONDS) for length in seconds]):
+                engine.run([group[index][1] for index in batch])
                 bar.update(len(batch))
-            for utterance, stream in zip(group, streams, strict=True):
-                yield [_instance(utterance, stream, track) for track in stream.tracks]
+            yield from ([_instance(clip, stream, track) for track in stream.tracks] for clip, stream in group)
+            group = []
 
 
 def timed_sweep(
@@ -41,7 +49,7 @@ def timed_sweep(
     """The same outputs, with each track streamed alone, so that its compute is that of a live stream."""
 
     def alone(utterance: Utterance, track: Track) -> Instance:
-        stream = StreamState(prompt_for(engine, utterance), [track], utterance.read(), ended=True)
+        stream = _whole_stream(engine, utterance, [track])
         engine.run([stream])
         return _instance(utterance, stream, track, alone=True)
 
@@ -53,7 +61,8 @@ def timed_sweep(
 
 
 def translate_offline(engine: Engine, utterances: Sequence[Utterance], label: str) -> Iterator[str]:
-    offline = Offline(engine.model, None)
+    """Labels for teacher forcing, which hears whole clips; a loop is left in, so that the label can be dropped."""
+    offline, engine = Offline(engine.model, None), Engine(engine.model, engine.settings.adjusted(safeguards=False))
     for (instance,) in sweep(engine, utterances, lambda _: [Track(offline, 0.0)], label):
         yield instance.prediction
 
@@ -63,21 +72,27 @@ def prompt_for(engine: Engine, utterance: Utterance) -> tuple[int, ...]:
         return engine.model.tokenizer.prompt(utterance.src_lang, utterance.tgt_lang)
 
 
+def _whole_stream(engine: Engine, utterance: Utterance, tracks: list[Track]) -> StreamState:
+    prompts = {utterance.src_lang: prompt_for(engine, utterance)}
+    return StreamState(prompts, tracks, Tape(utterance.read(any_length=True)), ended=True)
+
+
 def _instance(utterance: Utterance, stream: StreamState, track: Track, alone: bool = False) -> Instance:
     """A log's units go by the target language, and each has the times of the word that ended it."""
     prediction = joined(track.words)
-    owners = [number for number, word in enumerate(track.words) for _ in word]
+    owners = [release for release in track.releases for _ in release.word]
     lengths = map(len, Conventions(language=utterance.tgt_lang).units(prediction))
     ended_by = [owners[end - 1] for end in accumulate(lengths)]
     return Instance(
         prediction=prediction,
-        delays=[1000 * track.words[n].delay for n in ended_by],
-        elapsed=[1000 * (track.words[n].delay + track.compute_seconds[n]) for n in ended_by],
+        delays=[1000 * release.word.delay for release in ended_by],
+        elapsed=[1000 * (release.word.delay + release.compute_seconds) for release in ended_by],
         reference=utterance.translation,
         source=[utterance.audio, f"id: {utterance.id}"],
-        source_length=1000 * stream.audio.seconds,
+        source_length=1000 * stream.seconds_heard,
         direction=utterance.direction,
         shared_compute=not alone,
-        felt=[1000 * track.felt_seconds[n] for n in ended_by if alone],
+        felt=[1000 * release.felt_seconds for release in ended_by if alone],
+        forced=[number for number, release in enumerate(ended_by) if release.word.forced],
         compute=1000 * stream.compute_seconds if alone else None,
     )

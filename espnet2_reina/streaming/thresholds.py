@@ -66,7 +66,7 @@ def superseded(old: Sequence[Calibration], new: Sequence[Calibration]) -> list[C
 
 
 def best_calibration(
-    calibrations: Sequence[Calibration], policy: str, direction: str, settings: SearchSettings
+    calibrations: Sequence[Calibration], policy: str, direction: str | None, settings: SearchSettings
 ) -> Calibration | None:
     def fit(calibration: Calibration) -> tuple[bool, bool, int]:
         covered = direction in calibration.directions
@@ -77,7 +77,7 @@ def best_calibration(
 
 
 def choose_threshold(
-    calibrations: Sequence[Calibration], policy: str, direction: str, settings: SearchSettings, latency: float
+    calibrations: Sequence[Calibration], policy: str, direction: str | None, settings: SearchSettings, latency: float
 ) -> tuple[float, list[str]]:
     """The threshold from the calibration that fits best, and notes on each way in which it does not fit."""
     if not (best := best_calibration(calibrations, policy, direction, settings)):
@@ -87,7 +87,7 @@ def choose_threshold(
     notes = []
     if best.settings != settings:
         notes.append(f"{policy} was calibrated with {best.settings}, not {settings}; the latency will differ")
-    if direction not in best.directions:
+    if direction and direction not in best.directions:
         notes.append(f"{policy} was calibrated on {', '.join(best.directions)}; on {direction} the latency may differ")
     if not best.reaches(latency):
         notes.append(

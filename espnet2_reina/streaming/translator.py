@@ -11,15 +11,17 @@ import torch
 
 from espnet2_reina.data.languages import language_code
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import tidy
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.builder import Components
-from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, Checkpoint
+from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, Checkpoint, refuse_transcribers
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
-from espnet2_reina.streaming.engine import Engine, Track
+from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies import policy_class
 from espnet2_reina.streaming.policies.base import AbsPolicy, Options
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
+from espnet2_reina.streaming.state import StreamState, Track
 from espnet2_reina.streaming.stream import Stream
 from espnet2_reina.streaming.thresholds import (
     WHISPER_THRESHOLDS,
@@ -32,6 +34,9 @@ from espnet2_reina.streaming.thresholds import (
 logger = logging.getLogger(__name__)
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+# The rest of Whisper's 448 positions is for the translation.
+MOST_PROMPT_TOKENS = 160
+MOST_NOTES = 1000
 
 
 class StreamingTranslator:
@@ -83,10 +88,11 @@ class StreamingTranslator:
             )
             translator.calibrations = description.calibrations
         else:
+            refuse_transcribers(name)
             checkpoint = Checkpoint(name)
             translator = cls.assemble(name, checkpoint, Components(), profile or "live", place)
             if checkpoint.is_whisper:
-                translator._use_whisper_thresholds(checkpoint.config["encoder_layers"])
+                translator._use_whisper_thresholds(checkpoint)
         translator.base.to(PRECISIONS[precision])
         return translator
 
@@ -122,15 +128,27 @@ class StreamingTranslator:
         threshold: float | None = None,
         chunk: float | None = None,
         beam: int | None = None,
+        prompt: str | None = None,
     ) -> Stream:
-        """Start a translation. `latency` is the LAAL to aim for, in seconds; `threshold` sets the policy directly."""
-        if not source_lang:
-            raise UserError('the source language is not detected; give it, as in source_lang="fr"')
-        source, target = language_code(source_lang), language_code(target_lang)
-        prompt = self.base.tokenizer.prompt(source, target)
-        engine = self.engine(chunk, beam)
-        track = self.track(policy or self.default_policy(), f"{source}-{target}", engine.settings, latency, threshold)
-        return Stream(engine, prompt, track)
+        """Start a translation, detecting the source language if none is given.
+
+        `latency` is the LAAL to aim for, in seconds; `threshold` sets the policy directly. `prompt` holds terms.
+        """
+        tokenizer, target = self.base.tokenizer, language_code(target_lang)
+        source = language_code(source_lang) if source_lang and source_lang != "auto" else None
+        prompts = {source: tokenizer.prompt(source, target)} if source else tokenizer.source_prompts(target)
+        engine, direction = self.engine(chunk, beam), source and f"{source}-{target}"
+        track = self.track(policy or self.default_policy(), direction, engine.settings, latency, threshold)
+        return Stream(engine, StreamState(prompts, [track], terms=self._terms(prompt or ""), language=source))
+
+    def _terms(self, prompt: str) -> tuple[int, ...]:
+        tokenizer = self.base.tokenizer
+        terms = tuple(tokenizer.encode(tidy(prompt))) if prompt.strip() else ()
+        if terms and not tokenizer.with_context((), terms):
+            raise UserError("this model takes no prompt; only Whisper does")
+        if len(terms) > MOST_PROMPT_TOKENS:
+            raise UserError(f"the prompt has {len(terms)} tokens; shorten it to {MOST_PROMPT_TOKENS}")
+        return terms
 
     def engine(self, chunk: float | None = None, beam: int | None = None) -> Engine:
         padding = "none" if self.base.encoder.unpadded else None
@@ -139,7 +157,8 @@ class StreamingTranslator:
     def default_policy(self) -> str:
         if "reina" in self.networks:
             return "reina"
-        logger.info("%s has no trained REINA policy, so the edatt policy is used", self.name)
+        if not self._policies:  # said once, not for each stream
+            logger.info("%s has no trained REINA policy, so the edatt policy is used", self.name)
         return "edatt"
 
     def policy(self, name: str, options: Options | None = None) -> AbsPolicy:
@@ -152,12 +171,12 @@ class StreamingTranslator:
     def track(
         self,
         policy: str,
-        direction: str,
+        direction: str | None,
         settings: SearchSettings,
         latency: float | None,
         threshold: float | None,
     ) -> Track:
-        """An empty translation at an operating point."""
+        """An empty translation at an operating point. The direction is None while the language is unknown."""
         if latency is not None and threshold is not None:
             raise UserError("give a latency or a threshold, not both")
         if latency is not None and not 0 < latency < math.inf:
@@ -171,17 +190,20 @@ class StreamingTranslator:
                 self.calibrations, policy, direction, settings, latency or DEFAULT_LATENCY
             )
             for note in (*self._caveats, *notes):
-                if note not in self.notes:
+                # A server's clients can ask for any number of latencies.
+                if note not in self.notes and len(self.notes) < MOST_NOTES:
                     logger.warning(note)
                     self.notes.append(note)
         return Track(chosen, threshold or 0.0)
 
-    def _use_whisper_thresholds(self, layers: int) -> None:
-        by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
+    def _use_whisper_thresholds(self, checkpoint: Checkpoint) -> None:
+        by_layers, layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers, checkpoint.config["encoder_layers"]
         nearest = min(by_layers, key=lambda known: abs(known - layers))
         self.calibrations = by_layers[nearest]
         if nearest != layers:
             self._caveats.append(f"the thresholds are those of the {nearest}-layer Whisper; the latency may differ")
+        if not checkpoint.generation.get("alignment_heads"):
+            self._caveats.append(f"{self.name} names no alignment heads; run reina calibrate, which picks them")
 
 
 def find_device(name: str | None) -> torch.device:

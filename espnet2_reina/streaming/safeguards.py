@@ -1,0 +1,30 @@
+"""What keeps a live translation going when the policy never writes, or the decoder never stops."""
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from espnet2_reina.streaming.search import Tokens
+
+# A token whose audio is older than this is written, whatever the policy says.
+MOST_LAG_SECONDS = 6.0
+# A cycle is a loop from this many turns and this many tokens on. "No, no, no" is still speech.
+LOOPS = ((4, 12), (3, 18))
+LONGEST_CYCLE = 24
+
+
+def attended_frames(attention: Tensor) -> NDArray[np.int64]:
+    """The median of each row of [N, audio frames]. A peak would jump to any frame that soaks up attention."""
+    summed = attention.cumsum(-1)
+    return (summed < summed[:, -1:] / 2).sum(-1).cpu().numpy()
+
+
+def looped_tokens(tokens: Tokens) -> int:
+    """If the tokens end in a loop, how many follow its first turn; else 0."""
+    for cycle in range(1, min(LONGEST_CYCLE, len(tokens) // 3) + 1):
+        repeated = 0
+        while repeated + cycle < len(tokens) and tokens[-1 - repeated] == tokens[-1 - repeated - cycle]:
+            repeated += 1
+        if any(repeated + cycle >= max(turns * cycle, length) for turns, length in LOOPS):
+            return repeated
+    return 0
