@@ -52,29 +52,33 @@ def main() -> None:
     parser.add_argument("--source-lang", help="take this language's clips alone")
     parser.add_argument("--pauses", type=float, nargs=2, default=(0.2, 1.0), help="the shortest and the longest")
     parser.add_argument("--tight", action="store_true", help="first cut the silence off each clip's ends")
+    parser.add_argument("--draws", type=int, default=1, help="of the pauses, which move the chunks against the speech")
     add_point_options(parser, lists=False)
     add_model_options(parser)
     args = parser.parse_args()
 
     clips, translator = read_manifest(args.manifest), load_translator(args)
-    recordings = [
-        Recording([clip for clip in clips if clip.src_lang == language], args.pauses, args.tight)
-        for language in ([args.source_lang] if args.source_lang else sorted({clip.src_lang for clip in clips}))
-    ]
+    languages = [args.source_lang] if args.source_lang else sorted({clip.src_lang for clip in clips})
 
     def translate(recording: Recording, samples: Samples, start: float = 0.0) -> list[Word]:
         stream = translator.stream(recording.language, **stream_options(args))
         return [Word(word, start + word.delay) for word in stream.play(Audio(samples, SAMPLE_RATE))]
 
-    apart = {
-        r: [word for part, start in zip(r.parts, r.starts, strict=True) for word in translate(r, part, start)]
-        for r in recordings
-    }
-    print("one by one:", score(apart))
-    started = time.perf_counter()
-    together = {recording: translate(recording, recording.audio.samples) for recording in recordings}
-    cost = (time.perf_counter() - started) / sum(recording.audio.seconds for recording in recordings)
-    print(f"joined: {score(together)}, {cost:.2f} s per second of audio")
+    for seed in range(args.draws):
+        recordings = [
+            Recording([clip for clip in clips if clip.src_lang == language], args.pauses, args.tight, seed)
+            for language in languages
+        ]
+        if not seed:
+            apart = {
+                r: [word for part, start in zip(r.parts, r.starts, strict=True) for word in translate(r, part, start)]
+                for r in recordings
+            }
+            print("one by one:", score(apart), flush=True)
+        started = time.perf_counter()
+        together = {recording: translate(recording, recording.audio.samples) for recording in recordings}
+        cost = (time.perf_counter() - started) / sum(recording.audio.seconds for recording in recordings)
+        print(f"joined: {score(together)}, {cost:.2f} s per second of audio", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ async def measure(address: str, clips: list[Utterance], n_streams: int, seconds:
     first, last = (max(np.array_split(backlog, 3)[third].mean() for backlog in backlogs) for third in (0, 2))
     print(
         f"{n_streams} streams: {'live' if last < MOST_BACKLOG_SECONDS else 'behind'}; the worst stream's mean backlog "
-        f"is {first:.2f} s in the first third and {last:.2f} s in the last; the longest {max(map(max, backlogs)):.2f} s",
+        f"is {first:.2f} s in the first third and {last:.2f} s in the last; at most {max(map(max, backlogs)):.2f} s",
         flush=True,
     )
 

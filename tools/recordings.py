@@ -12,13 +12,13 @@ SILENCE_DB = 30
 
 
 class Recording:
-    def __init__(self, clips: Sequence[Utterance], pauses: Sequence[float] = (0.2, 1.0), tight: bool = False) -> None:
+    def __init__(self, clips: Sequence[Utterance], pauses: Sequence[float] = (0.2, 1.0), tight: bool = False, seed: int = 0) -> None:
         """`tight` cuts the silence off each clip's ends."""
         self.clips, self.language = clips, clips[0].src_lang
         self.parts: list[Samples] = [clip.read().for_model() for clip in clips]
         if tight:
             self.parts = [librosa.effects.trim(part, top_db=SILENCE_DB)[0] for part in self.parts]
-        gaps = (np.random.default_rng(0).uniform(pauses[0], pauses[1], len(clips)) * SAMPLE_RATE).astype(int)
+        gaps = (np.random.default_rng(seed).uniform(pauses[0], pauses[1], len(clips)) * SAMPLE_RATE).astype(int)
         spaced = [np.pad(part, (0, gap)) for part, gap in zip(self.parts, gaps, strict=True)]
         self.audio = Audio(np.concatenate(spaced), SAMPLE_RATE)
         self.starts: list[float] = (np.cumsum([0, *map(len, spaced[:-1])]) / SAMPLE_RATE).tolist()
