@@ -31,7 +31,10 @@ class Config(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            causes = (
+                f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+                for e in error.errors()
+            )
             raise UserError("; ".join(causes).replace("Extra inputs are not permitted", "unknown key")) from None
 
     @classmethod

@@ -12,6 +12,9 @@ from espnet2_reina.errors import UserError
 
 BLOCK_BYTES = 1 << 20
 
+# A clip's name stays a str: pathlib interns each one, and early releases of Python 3.12 never free them.
+type FileName = str | Path
+
 
 def read_text(path: Path) -> str:
     try:
@@ -83,6 +86,15 @@ def remove_partial_files(folder: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def is_empty_file(path: FileName) -> bool:
+    return (state := file_state(path)) is not None and not state[0]
+
+
+def file_state(path: FileName) -> tuple[int, int] | None:
+    """Size and time, for audio that is too much to hash on every run."""
+    return ((status := os.stat(path)).st_size, status.st_mtime_ns) if os.path.isfile(path) else None
 
 
 def file_digest(path: Path) -> str:

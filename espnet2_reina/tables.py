@@ -12,6 +12,9 @@ from espnet2_reina.errors import UserError
 from espnet2_reina.files import numbered_lines, read_text
 
 QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+# A spreadsheet quotes a cell that holds a line break. One that held a tab too would be two cells with lone quotes.
+TSV_CELL = r'(?:"(?:[^"\t]|"")*+"(?=\t|\r*$)|[^\t\n]*)'
+TSV_ROW = re.compile(rf"{TSV_CELL}(?:\t{TSV_CELL})*\r*\n?", re.MULTILINE)
 
 
 def read_table(
@@ -48,6 +51,12 @@ def parse_number(text: str) -> float:
     raise UserError(f"{text!r} is not a number")
 
 
+def parse_channel(text: str) -> int | None:
+    if not re.fullmatch(r"[0-9]*", text):
+        raise UserError(f"channel {text!r} is not a whole number, counted from 0")
+    return int(text) if text else None
+
+
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
     for number, line in numbered_lines(text):
         for delimiter in "\t,;":
@@ -64,8 +73,10 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, s
 def _rows(path: Path, body: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     if delimiter == "\t":
         # TSV is written both with and without quoting, and a lone quote must not swallow the rows after it.
-        for number, line in numbered_lines(body):
-            yield number, [_unquote(cell) for cell in line.split("\t")]
+        number = 1
+        for row in TSV_ROW.finditer(body):
+            yield number, [unquote(cell) for cell in row[0].rstrip("\r\n").split("\t")]
+            number += row[0].count("\n")
         return
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
@@ -77,6 +88,6 @@ def _rows(path: Path, body: str, delimiter: str) -> Iterator[tuple[int, list[str
         raise UserError(f"{path}, line {number}: {error}; check the quotes") from None
 
 
-def _unquote(cell: str) -> str:
+def unquote(cell: str) -> str:
     quoted = QUOTED_CELL.fullmatch(cell)
     return quoted[1].replace('""', '"') if quoted else cell

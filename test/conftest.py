@@ -7,10 +7,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
-import pooch
+import platformdirs
 import pytest
 import torch
 import yaml
+from file_server import FileServer
 
 from espnet2_reina import StreamingTranslator
 from espnet2_reina.bin.reina import main
@@ -79,7 +80,7 @@ def written(log):
 @pytest.fixture(scope="session")
 def downloads():
     """Real speech for the tests: the Asterisk prompts, fetched once into the user's cache."""
-    return Path(pooch.os_cache("espnet2_reina-tests"))
+    return platformdirs.user_cache_path("espnet2_reina-tests")
 
 
 @pytest.fixture(scope="session")
@@ -134,6 +135,15 @@ def tokens(tmp_path_factory, clips):
     pieces = train_pieces([text for clip in clips for text in (clip.transcript, clip.translation)], 400)
     write_tokenizer(folder, pieces, Tags().extended(["en", "es", "fr"], ["es-en", "es-es", "fr-en", "fr-fr"]))
     return folder
+
+
+@pytest.fixture
+def file_server(tmp_path, monkeypatch):
+    monkeypatch.setattr("espnet2_reina.corpora.downloading.SECONDS_BETWEEN_TRIES", 0)
+    with FileServer(tmp_path / "served") as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -1,34 +1,9 @@
-import functools
-import http.server
-import io
-import tarfile
-import threading
-from pathlib import Path
-
 import pytest
+from miniatures import write_tar
 
 from espnet2_reina import UserError
 from espnet2_reina.corpora import asterisk
-from espnet2_reina.corpora.archives import download, unpack
 from espnet2_reina.corpora.asterisk import Asterisk, families
-
-
-def write_tar(path, members):
-    with tarfile.open(path, "w:gz") as tar:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-
-
-@pytest.fixture
-def server(tmp_path):
-    (served := tmp_path / "served").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield served, f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
 
 
 def test_the_real_corpus_splits_by_family_alike_in_every_language(asterisk_sets, prompts):
@@ -55,8 +30,8 @@ def test_prompts_that_differ_in_one_word_are_a_family():
     assert sorted(families(english)) == [["a", "b"], ["c"], ["d"], ["e"]]
 
 
-def test_upstream_serves_when_debian_does_not_and_a_users_folder_gives_the_same(tmp_path, server, monkeypatch):
-    served, address = server
+def test_upstream_serves_when_debian_does_not_and_a_users_folder_gives_the_same(tmp_path, file_server, monkeypatch):
+    served, address = file_server.folder, file_server.address
     monkeypatch.setattr(asterisk, "DEBIAN", address + "/missing-{}.deb")
     monkeypatch.setattr(asterisk, "UPSTREAM", address + "/asterisk-core-sounds-{}.tar.gz")
     for language, text in {"en": "One: more [sic]", "fr": "Un"}.items():
@@ -73,18 +48,3 @@ def test_upstream_serves_when_debian_does_not_and_a_users_folder_gives_the_same(
         assert clip.read().seconds == 0.1
     with pytest.raises(UserError, match=r"could not download.*--data"):
         Asterisk(languages=["es"]).prepare(tmp_path / "downloads", None)
-
-
-def test_a_download_with_the_wrong_checksum_is_not_kept(tmp_path, server):
-    served, address = server
-    (served / "a.deb").write_bytes(b"changed")
-    with pytest.raises(UserError, match="checksum"):
-        download(f"{address}/a.deb", tmp_path / "downloads", "0" * 64)
-    assert not list(Path(tmp_path, "downloads").iterdir())
-
-
-def test_nothing_is_unpacked_outside_the_folder(tmp_path):
-    write_tar(tmp_path / "a.tar.gz", {"../outside": b"x"})
-    with pytest.raises(UserError, match="unsafe"):
-        unpack(tmp_path / "a.tar.gz", tmp_path / "inside")
-    assert not (tmp_path / "outside").exists()

@@ -97,6 +97,12 @@ def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeyp
     assert fingerprints.digest(path) == files.file_digest(path)
 
 
+@seeded
+@given(st.lists(st.tuples(st.dictionaries(ids, st.integers()), st.none() | ids)))
+def test_rows_hashed_one_by_one_keep_the_keys_of_existing_dumps(rows):
+    assert fingerprints.fingerprint_rows(iter(rows)) == fingerprints.fingerprint(rows)
+
+
 def test_a_damaged_archive_is_noticed(tmp_path, clips):
     (clip,) = dump_audio(tmp_path / "audio.ark", [(clips[0], clips[0].read())])
     (tmp_path / "audio.ark").write_bytes((tmp_path / "audio.ark").read_bytes()[:-2])

@@ -21,6 +21,7 @@ def read(tmp_path, text):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace('"Hi, he said', '"""Hi,\r\nhe said"'),
         "My clips\n\n" + CLEAN + "\t\t\t\t\n\n",
         CLEAN.replace('"Hi, he said', '"""Hi, he said"').replace("\tde\t", "\tde-DE\t").replace("\tfr\t", "\tFrench\t"),
         'Audio,ID,Src Lang,Translation,Start,Note\nx y.wav,a,DE,"""Hi,\nhe said",1.5,\nz.wav,b,fra,NA\n',
@@ -63,10 +64,14 @@ def test_a_data_directory_keeps_every_field(tmp_path):
     utterances = [
         first,
         replace(first, id="b", start=2.0, end=None),
-        replace(first, id="c", src_lang="en", tgt_lang="fr"),
+        replace(first, id="c", src_lang="en", tgt_lang="fr", channel=1),
+        replace(first, id="d", archive_offset=12),
+        replace(first, id="e", audio="cat a.wav ", piped=True),
     ]
     write_data_dir(tmp_path, utterances)
-    assert read_manifest(tmp_path) == utterances
+    assert read_manifest(tmp_path, allow_pipes=True) == utterances
+    with pytest.raises(UserError, match="cannot hold the file name"):
+        write_data_dir(tmp_path, [replace(first, audio="touch ran |")])
 
 
 def test_a_command_in_wav_scp_runs_only_when_allowed(tmp_path, clips):

@@ -125,7 +125,7 @@ def test_an_edited_reference_is_dumped_again_and_nothing_is_retrained(recipe):
     references.write_text(references.read_text().replace("\n", " indeed\n", 1))
     assert "run from --stage 2" in run(recipe, "--stage", 10, status=1)
     made = written(run(recipe, "--stop_stage", 8))
-    assert [name.split("_")[0] for name in made] == ["dump/raw/test", "dump/labels/test"]
+    assert [name.split("_")[0] for name in made] == ["dump/raw/test", "dump/overlap", "dump/labels/test"]
 
 
 def test_a_command_in_wav_scp_does_not_run(recipe):
@@ -154,6 +154,7 @@ def test_preparing_again_keeps_the_users_edits(recipe):
         (["--num_nodes", 2], {}, "cmd_backend=slurm"),
         ([], {"recipe": {"variants": {"v": {"latencys": [1]}}}}, "variant v: latencys: unknown key"),
         (["--data", "nowhere"], {}, "not a folder"),
+        (["--src_lang", "de"], {}, "is for the custom corpus"),
         (["--model", "conf"], {}, "not a Whisper checkpoint"),
         ([], {"recipe": {"latencys": [1]}}, "latencys: unknown key"),
         ([], {"recipe": {"policies": ["guess"]}}, "no policy 'guess'"),

@@ -12,7 +12,9 @@ SILENCE_DB = 30
 
 
 class Recording:
-    def __init__(self, clips: Sequence[Utterance], pauses: Sequence[float] = (0.2, 1.0), tight: bool = False, seed: int = 0) -> None:
+    def __init__(
+        self, clips: Sequence[Utterance], pauses: Sequence[float] = (0.2, 1.0), tight: bool = False, seed: int = 0
+    ) -> None:
         """`tight` cuts the silence off each clip's ends."""
         self.clips, self.language = clips, clips[0].src_lang
         self.parts: list[Samples] = [clip.read().for_model() for clip in clips]

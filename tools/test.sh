@@ -3,4 +3,5 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools/install.sh --dev
-exec tools/venv/bin/python -m pytest "$@"
+# Two workers with a thread each: much of the time goes on imports, which use one core.
+OMP_NUM_THREADS=1 exec tools/venv/bin/python -m pytest --numprocesses 2 --dist loadfile "$@"

@@ -1,44 +1,60 @@
-"""Fetching and unpacking a corpus's archives."""
+"""Unpacking a corpus's archives."""
 
 import io
-import logging
+import shutil
 import tarfile
+import zlib
 from pathlib import Path
 
-import pooch
+from filelock import FileLock
 
+from espnet2_reina.disk import require_disk
 from espnet2_reina.errors import UserError
 
 AR_MAGIC = b"!<arch>\n"
 AR_HEADER_BYTES = 60
-
-logger = logging.getLogger(__name__)
-
-
-def download(url: str, folder: Path, sha256: str | None = None) -> Path:
-    """The file appears only when it is whole, and is not fetched twice."""
-    name = url.rsplit("/", 1)[1]
-    pooch.get_logger().setLevel(logging.WARNING)
-    if not (folder / name).exists():
-        logger.info("downloading %s", url)
-    try:
-        return Path(pooch.retrieve(url, sha256, name, folder))
-    except ValueError:
-        raise UserError(f"{url} does not have the expected checksum") from None
-    except OSError as error:
-        raise UserError(f"could not download {url} ({type(error).__name__})") from None
+STAMP = ".unpacked"
+# tarfile lists every member that it has passed, which would take gigabytes.
+REMEMBERED_MEMBERS = 1000
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Unpack a tar file or a Debian package. Nothing is written outside the folder."""
-    try:
-        with archive.open("rb") as file:
-            source = _debian_payload(file) if archive.suffix == ".deb" else file
-            with tarfile.open(fileobj=source) as tar:
-                tar.extractall(folder, filter="data")
-    except (tarfile.TarError, EOFError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise UserError(f"{archive} is damaged or unsafe ({cause}); delete it and fetch it again") from None
+def unpack(archive: Path, folder: Path, ending: str = "") -> Path:
+    """Unpack a tar file or a Debian package, once: the files whose names have the ending, and nothing outside."""
+    stamp = f"{archive.stat().st_size} {archive.stat().st_mtime_ns} {ending}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if (folder / STAMP).is_file() and (folder / STAMP).read_text() == stamp:
+            return folder
+        partial = folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        require_disk(f"unpacking {archive}", 0 if ending else archive.stat().st_size, partial)
+        try:
+            _extract(archive, partial, ending)
+        except (tarfile.TarError, EOFError, ValueError, zlib.error) as error:
+            shutil.rmtree(partial)
+            cause = str(error).splitlines()[0]
+            raise UserError(f"{archive} is damaged or unsafe ({cause}); delete it and fetch it again") from None
+        (partial / STAMP).unlink(missing_ok=True)
+        (partial / STAMP).write_text(stamp)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    return folder
+
+
+def _extract(archive: Path, folder: Path, ending: str) -> None:
+    with (
+        archive.open("rb") as file,
+        tarfile.open(fileobj=_debian_payload(file) if archive.suffix == ".deb" else file) as tar,
+    ):
+        while member := tar.next():
+            if member.name.endswith(ending):
+                tar.extract(member, folder, filter="data")
+            del tar.members[:-REMEMBERED_MEMBERS]  # type: ignore[attr-defined]
+        # A tar file that is cut at a header reads as a shorter one; a whole one ends in zeros.
+        assert tar.fileobj is not None
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it is cut short")
 
 
 def _debian_payload(file: io.BufferedReader) -> io.BytesIO:

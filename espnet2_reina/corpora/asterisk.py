@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
-from scipy.cluster.hierarchy import DisjointSet
 
-from espnet2_reina.corpora.archives import download, unpack
+from espnet2_reina.corpora.archives import unpack
 from espnet2_reina.corpora.base import AbsCorpus
+from espnet2_reina.corpora.downloading import download
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import decode_text, numbered_lines, tidy
@@ -97,7 +97,8 @@ class Asterisk(AbsCorpus):
             if not archives:
                 return data
         folder = downloads / "unpacked"
-        shutil.rmtree(folder, ignore_errors=True)
+        for other in {*folder.glob("[!.]*")} - {folder / archive.stem for archive in archives}:
+            shutil.rmtree(other)
         for archive in archives:
             unpack(archive, folder / archive.stem)
         return folder
@@ -116,6 +117,8 @@ def read_prompts(path: Path) -> dict[str, str]:
 
 def families(english: dict[str, str]) -> list[list[str]]:
     """Group prompts that say nearly the same, in an order that looks random but depends on the names alone."""
+    from scipy.cluster.hierarchy import DisjointSet
+
     words = {name: set(re.findall(r"\w+", text.lower())) for name, text in english.items()}
     groups = DisjointSet(english)
     for one, other in combinations(english, 2):

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from random import Random
 
@@ -59,7 +60,7 @@ class Toy(AbsCorpus):
         """From speaking ever longer starts of the sentence. A last word is drawn out, so these are a little late."""
         words = utterance.transcript.split()
         starts = (" ".join(words[: n + 1]) for n in range(len(words)))
-        return [read_audio(_speak(utterance, text, final_pause=False)).seconds for text in starts]
+        return [read_audio(BytesIO(_speak(utterance, text, final_pause=False))).seconds for text in starts]
 
 
 def _sentences(name: str, directions: list[str], count: int) -> Iterator[Utterance]:

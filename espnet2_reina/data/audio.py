@@ -1,8 +1,9 @@
 """Decoding and resampling audio."""
 
-import io
+import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,11 +15,15 @@ import soxr
 from numpy.typing import NDArray
 
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import FileName, is_empty_file
 
 SAMPLE_RATE = 16000
 MAX_SECONDS = 30.0
 # Lossy codecs need the frames before a point to decode it.
 SEEK_MARGIN_SECONDS = 1.0
+AUDIO_KINDS = "aac aif aiff amr au caf flac g722 m4a m4b mka mp2 mp3 oga ogg opus sph wav wma wv"
+VIDEO_KINDS = "3gp avi m4v mkv mov mp4 mpeg mpg ogv webm wmv"
+MEDIA_SUFFIXES = frozenset(f".{kind}" for kind in (*AUDIO_KINDS.split(), *VIDEO_KINDS.split()))
 
 type Samples = NDArray[np.float32]
 
@@ -48,7 +53,7 @@ class Audio:
 
 
 def read_audio(
-    source: Path | bytes,
+    source: FileName | Readable,
     start: float = 0.0,
     end: float | None = None,
     channel: int | None = None,
@@ -56,7 +61,7 @@ def read_audio(
 ) -> Audio:
     """Decode a clip, of at most MAX_SECONDS unless `any_length`. Channels count from 0, and are averaged by default."""
     pieces, n_samples = [], 0
-    for piece in decode_audio(io.BytesIO(source) if isinstance(source, bytes) else source, start, end, channel):
+    for piece in decode_audio(source, start, end, channel):
         pieces.append(piece.samples)
         n_samples += len(piece.samples)
         if n_samples > MAX_SECONDS * piece.rate and not any_length:
@@ -67,7 +72,7 @@ def read_audio(
 
 
 def decode_audio(
-    source: Path | Readable,
+    source: FileName | Readable,
     start: float = 0.0,
     end: float | None = None,
     channel: int | None = None,
@@ -76,27 +81,46 @@ def decode_audio(
     on_damage: Callable[[float], None] | None = None,
 ) -> Iterator[Audio]:
     """The audio in short pieces, of which the first is empty. Given `on_damage`, a broken packet is skipped."""
+    with _opened(source, container_format, options) as (container, stream):
+        yield from _decode(container, stream, start, end, channel, on_damage)
+
+
+def probe_seconds(source: FileName | Readable) -> float:
+    """The length that the file states, without decoding it unless it states none."""
+    with _opened(source) as (container, stream):
+        if stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+        if container.duration:
+            return container.duration / av.time_base
+        return sum(piece.seconds for piece in _decode(container, stream, 0.0, None, None, None))
+
+
+@contextmanager
+def _opened(
+    source: FileName | Readable, container_format: str | None = None, options: Mapping[str, str] | None = None
+) -> Iterator[tuple[av.container.InputContainer, av.AudioStream]]:
+    if isinstance(source, str | Path) and is_empty_file(source):
+        raise UserError("cannot read the audio: the file is empty")
     # An absolute path and the whitelist stop FFmpeg from reading a name or a playlist as an address.
-    opened = str(source.absolute()) if isinstance(source, Path) else source
-    options = {"protocol_whitelist": "file", **(options or {})}
+    opened = os.path.join(Path.cwd(), source) if isinstance(source, str | Path) else source
     try:
-        with av.open(opened, "r", container_format, options) as container:
-            yield from _decode(container, start, end, channel, on_damage)
+        with av.open(opened, "r", container_format, {"protocol_whitelist": "file", **(options or {})}) as container:
+            if not container.streams.audio:
+                raise UserError("the file has no audio track")
+            yield container, container.streams.audio[0]
     except av.FFmpegError as error:
         raise UserError(f"cannot read the audio: {error.strerror}") from None
 
 
 def _decode(
     container: av.container.InputContainer,
+    stream: av.AudioStream,
     start: float,
     end: float | None,
     channel: int | None,
     on_damage: Callable[[float], None] | None,
 ) -> Iterator[Audio]:
-    if not container.streams.audio:
-        raise UserError("the file has no audio track")
-    stream = container.streams.audio[0]
-    rate = stream.codec_context.sample_rate
+    rate = stream.codec_context.sample_rate if stream.codec_context else 0
     if not rate or stream.time_base is None:
         raise UserError("cannot read the audio: the file is empty or damaged")
     first = round(start * rate)

@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import kaldiio
 import numpy as np
 
-from espnet2_reina.data.audio import SAMPLE_RATE, Audio, read_archive_entry
+from espnet2_reina.data.audio import MAX_SECONDS, SAMPLE_RATE, Audio, AudioTooLongError, read_archive_entry
 from espnet2_reina.data.shards import Shard, write_shard
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError, located
@@ -23,17 +24,33 @@ TEXT_FIELDS = ("id", "audio", "src_lang", "tgt_lang", "transcript", "translation
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+class UnreadableClipError(UserError):
+    """An indexed clip whose header promised more than its file holds."""
+
+
 @dataclass(frozen=True)
 class Clip(Utterance):
-    """An utterance whose audio is in an archive, or a pair of texts."""
+    """An utterance whose audio is in an archive or in its own file, or a pair of texts."""
 
     seconds: float = 0.0
     checksum: int = 0  # of the samples, so that a digest of the shard covers the audio too
 
+    @property
+    def is_readable(self) -> bool:
+        """For the stages that go through every clip. Stage 2 has decoded those in archives."""
+        with suppress(UnreadableClipError):
+            return self.archive_offset is not None or bool(self.read())
+        return False
+
     def read(self, any_length: bool = False) -> Audio:
         """Our own archives hold plain samples, and setting FFmpeg up would take a hundred times as long."""
         if self.archive_offset is None:
-            return super().read(any_length)
+            try:
+                if not len((audio := super().read(any_length)).samples):
+                    raise UserError(f"{self.id} ({self.audio}): the clip is empty")
+            except UserError as error:
+                raise UnreadableClipError(str(error)) from None
+            return audio
         with located(f"{self.id} ({self.audio})"):
             pcm = read_archive_entry(Path(self.audio), self.archive_offset)[WAV_HEADER_BYTES:]
             if zlib.crc32(pcm) != self.checksum:
@@ -64,6 +81,15 @@ def clip_record(folder: Path, clip: Utterance) -> bytes:
     else:
         fields = {name: getattr(clip, name) for name in TEXT_FIELDS}
     return f"{_to_json(fields)}\n".encode()
+
+
+def index_audio(utterance: Utterance) -> Clip:
+    """A clip that stays in its own file, of which only the header is read."""
+    if utterance.piped or utterance.archive_offset is not None:
+        raise UserError(f"{utterance.id}: only plain audio files can be indexed; take this set out of indexed_sets")
+    if (seconds := utterance.probe_seconds()) > MAX_SECONDS:
+        raise UserError(f"{utterance.id} ({utterance.audio}): {AudioTooLongError()}")
+    return Clip(**vars(utterance), seconds=seconds)
 
 
 def dump_audio(archive_path: Path, decoded: Iterable[tuple[Utterance, Audio]]) -> Iterator[Clip]:

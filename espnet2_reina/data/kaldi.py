@@ -14,7 +14,7 @@ from espnet2_reina.data.languages import language_code
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import read_lines, tidy
-from espnet2_reina.tables import parse_number
+from espnet2_reina.tables import parse_channel, parse_number
 
 
 def has_audio(folder: Path) -> bool:
@@ -56,7 +56,7 @@ def read_data_dir(folder: Path, src_lang: str | None = None, allow_pipes: bool =
                 recording, span = _segment(entry) if segmented else (key, {})
                 if not (audio := recordings.get(recording) if segmented else entry):
                     raise UserError(f"wav.scp has no audio for {recording}")
-                sound = span | _audio(audio, allow_pipes)
+                sound = span | _audio(audio, allow_pipes) | {"channel": parse_channel(table("utt2channel").get(key))}
             utterance = Utterance(
                 id=key,
                 src_lang=source,
@@ -89,12 +89,13 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
             key = utterance.id
             if utterance.audio:
                 is_span = bool(utterance.start or utterance.end)
-                if not is_span or utterance.audio != audio:
-                    audio, recording = utterance.audio, key
-                    # Not pathlib, which interns every file name.
-                    write("wav.scp", recording, os.path.join(here, audio))  # noqa: PTH118
+                if (entry := _entry(utterance, here)) != audio or not is_span:
+                    audio, recording = entry, key
+                    write("wav.scp", recording, entry)
+                if utterance.channel is not None:
+                    write("utt2channel", key, str(utterance.channel))
                 write("segments", key, f"{recording} {utterance.start} {utterance.end or -1}")
-                write("utt2spk", key, utterance.speaker or key)
+                write("utt2spk", key, "_".join(utterance.speaker.split()) or key)
                 segmented, n_spoken = segmented or is_span, n_spoken + 1
             write("utt2lang", key, utterance.src_lang)
             write("utt2tgt_lang", key, utterance.tgt_lang)
@@ -113,7 +114,7 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
         (folder / "segments").unlink()
     for name in files:
         # As in Kaldi, by sort, which spills to disk.
-        command = ["sort", "-k1,1", "-t", " ", "-S", "200M", "-T", ".", "-o", name, name]
+        command = ["sort", "-k1,1", "-t", " ", "-S", "32M", "-T", ".", "-o", name, name]
         subprocess.run(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, check=True)
     return n_rows
 
@@ -168,6 +169,16 @@ def _segment(entry: str) -> tuple[str, dict[str, Any]]:
         raise UserError("a line of segments needs an utterance, a recording, a start and an end")
     start, end = map(parse_number, fields[1:])
     return fields[0], {"start": start, "end": None if end == -1 else end}
+
+
+def _entry(utterance: Utterance, here: str) -> str:
+    if utterance.piped:
+        return f"{utterance.audio}|"
+    if re.search(r"\n|\|\s*$", utterance.audio):
+        raise UserError(f"wav.scp cannot hold the file name {utterance.audio!r}; rename the file")
+    # Not pathlib, which interns every file name.
+    path = os.path.join(here, utterance.audio)
+    return path if utterance.archive_offset is None else f"{path}:{utterance.archive_offset}"
 
 
 def _audio(entry: str, allow_pipes: bool) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Manifests: tables that list clips."""
 
-import re
 from pathlib import Path
 
 from espnet2_reina.data.kaldi import read_data_dir
@@ -8,7 +7,7 @@ from espnet2_reina.data.languages import language_code
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import tidy
-from espnet2_reina.tables import parse_number, read_table
+from espnet2_reina.tables import parse_channel, parse_number, read_table
 
 OPTIONAL_COLUMNS = ("tgt_lang", "transcript", "translation", "speaker", "start", "end", "channel")
 
@@ -35,9 +34,7 @@ def _utterance(row: dict[str, str], folder: Path, src_lang: str | None) -> Utter
         if not row[column]:
             raise UserError(f"the {column} cell is empty")
     if not (language := row["src_lang"] or src_lang):
-        raise UserError("no source language; fill in a src_lang column or pass --source-lang")
-    if not re.fullmatch(r"[0-9]*", row["channel"]):
-        raise UserError(f"channel {row['channel']!r} is not a whole number, counted from 0")
+        raise UserError("no source language; fill in a src_lang column or pass --source-lang (to run.sh: --src_lang)")
     return Utterance(
         id=row["id"],
         audio=str(folder / row["audio"]),
@@ -48,5 +45,5 @@ def _utterance(row: dict[str, str], folder: Path, src_lang: str | None) -> Utter
         speaker=row["speaker"],
         start=parse_number(row["start"] or "0"),
         end=parse_number(row["end"]) if row["end"] else None,
-        channel=int(row["channel"]) if row["channel"] else None,
+        channel=parse_channel(row["channel"]),
     )

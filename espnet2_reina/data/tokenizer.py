@@ -81,7 +81,7 @@ class WhisperTokenizer(AbsTokenizer):
 
     def prompt(self, src_lang: str, tgt_lang: str) -> tuple[int, ...]:
         if tgt_lang != "en":
-            raise UserError(f"Whisper only translates into English, not into {tgt_lang!r}")
+            raise UserError(f"Whisper only translates into English, not into {tgt_lang!r}; a REINAStream model can")
         language = {"jv": "jw", "nb": "no"}.get(src_lang, src_lang)  # where Whisper departs from ISO 639
         task = "transcribe" if src_lang == "en" else "translate"
         if task == "translate" and not self._translates:

@@ -1,11 +1,16 @@
 """The record that every corpus reader gives and every stage takes."""
 
 import subprocess
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
-from espnet2_reina.data.audio import Audio, read_archive_entry, read_audio
+from espnet2_reina.data.audio import Audio, decode_audio, probe_seconds, read_archive_entry, read_audio
 from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import file_state
 
 
 @dataclass(frozen=True)
@@ -42,18 +47,43 @@ class Utterance:
         }
         return [task for task, needed in fields.items() if all(needed)]
 
+    @property
+    def lacks_translation(self) -> bool:
+        """One that its transcript could give."""
+        return bool(self.transcript) and not self.translation and self.tgt_lang != self.src_lang
+
     def read(self, any_length: bool = False) -> Audio:
-        if not self.audio:
-            raise UserError(f"{self.id} has no audio")
-        with located(f"{self.id} ({self.audio})"):
+        with self._located():
             return read_audio(self._source(), self.start, self.end, self.channel, any_length)
 
-    def _source(self) -> Path | bytes:
+    def decode(self) -> Iterator[Audio]:
+        """In pieces, for a recording of hours."""
+        with self._located():
+            yield from decode_audio(self._source(), self.start, self.end, self.channel)
+
+    def probe_seconds(self) -> float:
+        """By the file's header, which is quick but says nothing of damage further on."""
+        with self._located():
+            source = self._source()
+            seconds = _file_seconds(source, file_state(source)) if isinstance(source, str) else probe_seconds(source)
+        return max(0.0, min(seconds, self.end or seconds) - self.start)
+
+    def _located(self) -> AbstractContextManager[None]:
+        if not self.audio:
+            raise UserError(f"{self.id} has no audio")
+        return located(f"{self.id} ({self.audio})")
+
+    def _source(self) -> str | BytesIO:
         if self.archive_offset is not None:
-            return read_archive_entry(Path(self.audio), self.archive_offset)
+            return BytesIO(read_archive_entry(Path(self.audio), self.archive_offset))
         if not self.piped:
-            return Path(self.audio)
+            return self.audio
         done = subprocess.run(self.audio, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         if done.returncode:
             raise UserError(f"the command failed with status {done.returncode}")
-        return done.stdout
+        return BytesIO(done.stdout)
+
+
+@lru_cache(1)  # the spans of a recording come one after another
+def _file_seconds(path: str, state: object) -> float:
+    return probe_seconds(path)

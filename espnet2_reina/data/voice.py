@@ -22,6 +22,8 @@ SEGMENT_SECONDS, PAUSE_SECONDS = (3.0, 9.0), (0.6, 0.1)
 # Silero misses faint speech, so it hears a louder copy.
 TARGET_PEAK, MOST_GAIN, PEAK_HALF_LIFE_SECONDS = 0.3, 30.0, 5.0
 DIGITAL_SILENCE = 2.0**-14
+# A segment opens less than this before the chunk in which it is found.
+SPARE_SECONDS = 2.0
 
 
 class Boundary(NamedTuple):

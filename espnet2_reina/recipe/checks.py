@@ -9,7 +9,6 @@ import torch
 import yaml
 from typeguard import TypeCheckError
 
-from espnet2_reina.corpora import corpus_class
 from espnet2_reina.data.tagged_tokenizer import Tags, mistral_pieces, write_tokenizer
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.models.builder import Components
@@ -24,8 +23,6 @@ def check(plan: Plan, folder: Path) -> None:
     config = plan.config
     if runs_here(plan) and plan.options.ngpu > torch.cuda.device_count():
         raise UserError(f"--ngpu is {plan.options.ngpu}, but this machine has {torch.cuda.device_count()} GPUs")
-    with located(f"{plan.options.config}: corpus_conf"):
-        corpus_class(config.corpus).parse(config.corpus_conf)
     with located(f"{plan.options.config}: policies"):
         for name in config.policies:
             policy_class(name)
@@ -68,4 +65,4 @@ def _try_training(config: str, new_tokens: bool) -> None:
 
 
 def _refuse(message: str) -> NoReturn:
-    raise UserError(message.replace(" (from ", "\n").splitlines()[0])
+    raise UserError(message.splitlines()[0])

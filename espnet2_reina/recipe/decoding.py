@@ -75,7 +75,7 @@ def _parts(plan: Plan, name: str, folder: Path) -> dict[Path, tuple[int, ...]]:
 
 
 def _evaluation(plan: Plan, name: str) -> Evaluation:
-    translator, scoring = load_calibrated(plan), plan.scoring
+    translator, scoring = load_calibrated(plan), plan.scoring(name)
     engine, points = translator.engine(), operating_points(plan.config.policies, plan.config.latencies)
     directions = sorted({clip.direction for clip in ClipShard(plan.dump(name).folder)})
     if pinned := {direction: bounds for direction in directions if (bounds := scoring.pinned(direction))}:

@@ -2,14 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import batched
+from contextlib import suppress
+from itertools import batched, islice
 from pathlib import Path
+from statistics import fmean
 
-from espnet2_reina.data.audio import Audio
-from espnet2_reina.data.dump import ClipShard, dump_audio
+import numpy as np
+
+from espnet2_reina.data.audio import SAMPLE_RATE, Audio
+from espnet2_reina.data.dump import Clip, ClipShard, dump_audio, index_audio
 from espnet2_reina.data.kaldi import count_rows, read_data_dir
 from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.disk import announce_disk
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import is_empty_file
 from espnet2_reina.progress import progress
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
@@ -18,16 +24,21 @@ from espnet2_reina.recipe.plan import Plan
 logger = logging.getLogger(__name__)
 
 SKIPPED = "skipped.txt"
+CLIPS_TO_PROBE = 30
+BYTES_PER_ROW = 500
+# Segment lists often overshoot a recording's end by a little.
+OVERSHOOT_SECONDS = 0.5
 
 
 def dump_set(plan: Plan, name: str, folder: Path) -> None:
     """Unusable training rows are skipped and listed. A dev or test set never loses one."""
-    if plan.is_spoken(name):
-        n_parts = count_parts(count_rows(plan.data_dir(name)))
-        run_jobs(plan, "dumping.dump_parts", name, folder=folder, n_parts=n_parts)
-        join_parts(folder, n_parts, SKIPPED)
-    elif name in plan.held_out_sets or not plan.base_stages:
+    n_rows, is_held_out = count_rows(plan.data_dir(name)), name in plan.held_out_sets
+    if not plan.is_spoken(name) and (is_held_out or not plan.base_stages):
         raise UserError(f"data/{name} has no wav.scp, and only training stages 1 and 2 can use pairs of texts")
+    announce_disk(f"dumping {name}", n_rows * (BYTES_PER_ROW + _mean_audio_bytes(plan, name)), folder.parent)
+    if plan.is_spoken(name):
+        run_jobs(plan, "dumping.dump_parts", name, folder=folder, n_parts=count_parts(n_rows))
+        join_parts(folder, count_parts(n_rows), SKIPPED)
     else:
         run_jobs(plan, "dumping.dump_texts", name, folder=folder)
     with (folder / SKIPPED).open(encoding="utf-8") as lines:
@@ -35,29 +46,62 @@ def dump_set(plan: Plan, name: str, folder: Path) -> None:
     if not len(ClipShard(folder)):
         raise UserError(f"data/{name} has no usable clip{f'; the first: {first}' if first else ''}")
     if first:
-        logger.info("%s: %d rows are too long, empty or unreadable; %s lists them", name, 1 + n_more, SKIPPED)
+        fate = "lack audio, and are scored as they are" if is_held_out else "are too long, empty or unreadable"
+        logger.warning("%s: %d of %d rows %s; see %s", name, 1 + n_more, n_rows, fate, plan.dump(name).folder / SKIPPED)
 
 
 def dump_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
-    def decoded(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:
-        for utterance in utterances:
-            bar.update()
-            try:
-                if not len((audio := utterance.read()).samples):
-                    raise UserError(f"{utterance.id} ({utterance.audio}): the clip is empty")
-            except UserError as error:
-                if name in plan.held_out_sets:
-                    raise
-                report.notes.append(str(error))
-            else:
-                yield utterance, audio
-
     rows = read_data_dir(plan.data_dir(name), allow_pipes=plan.options.allow_pipes)
     with progress(f"dumping {name}", None) as bar:
         for number, utterances in enumerate(batched(rows, CLIPS_PER_PART)):
             if is_due(folder, number, share):
                 report, archive = Report(), folder / f"audio{number or ''}.ark"
-                write_part(folder, number, dump_audio(archive, decoded(utterances, report)), report)
+                decoded = (_held_out if name in plan.held_out_sets else _usable)(utterances, report)
+                clips = _indexed(utterances, report) if plan.is_indexed(name) else dump_audio(archive, decoded)
+                write_part(folder, number, clips, report)
+                bar.update(len(utterances))
+
+
+def _mean_audio_bytes(plan: Plan, name: str) -> float:
+    seconds = []
+    if plan.is_spoken(name) and not plan.is_indexed(name):
+        rows = read_data_dir(plan.data_dir(name), allow_pipes=plan.options.allow_pipes)
+        for utterance in islice(rows, 0, 10 * CLIPS_TO_PROBE, 10):
+            with suppress(UserError):
+                seconds.append(utterance.probe_seconds())
+    return 2 * SAMPLE_RATE * fmean(seconds or [0])
+
+
+def _usable(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:
+    for utterance in utterances:
+        try:
+            if not len((audio := utterance.read()).samples):
+                raise UserError(f"{utterance.id} ({utterance.audio}): the clip is empty")
+        except UserError as error:
+            report.notes.append(str(error))
+        else:
+            yield utterance, audio
+
+
+def _indexed(utterances: Sequence[Utterance], report: Report) -> Iterator[Clip]:
+    for utterance in utterances:
+        try:
+            if not (clip := index_audio(utterance)).seconds:
+                raise UserError(f"{utterance.id} ({utterance.audio}): the clip is empty")
+        except UserError as error:
+            report.notes.append(str(error))
+        else:
+            yield clip
+
+
+def _held_out(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:
+    """Public test sets list empty files, which count as untranslated. Other damage is the user's to mend."""
+    for utterance in utterances:
+        is_empty = not utterance.piped and is_empty_file(utterance.audio)
+        audio = Audio(np.zeros(0, np.float32), SAMPLE_RATE) if is_empty else utterance.read(any_length=True)
+        if not audio.seconds or audio.seconds < (utterance.end or 0) - utterance.start - OVERSHOOT_SECONDS:
+            report.notes.append(f"{utterance.id} ({utterance.audio}): only {audio.seconds:.2f} s of it are there")
+        yield utterance, audio
 
 
 def dump_texts(plan: Plan, name: str, folder: Path) -> None:

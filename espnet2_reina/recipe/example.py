@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from espnet2_reina.corpora import corpus_class
 from espnet2_reina.data.audio import SAMPLE_RATE
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.models.passes import PassShard
@@ -33,7 +32,7 @@ def trace_example(plan: Plan, name: str, translator: StreamingTranslator, decode
     starts = [0, *(n for n, token in enumerate(label) if n and token in tokenizer.word_starts)]
     words = list(pairwise([*starts, len(label)]))
     scores = torch.stack(translator.policy("reina").scores(cuts))
-    source_ends = corpus_class(plan.config.corpus).parse(plan.config.corpus_conf).word_ends(clip)
+    source_ends = plan.corpora[0].corpus.word_ends(clip) if len(plan.corpora) == 1 else []
     return {
         "id": clip.id,
         "seconds": clip.seconds,

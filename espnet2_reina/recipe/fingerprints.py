@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from espnet2_reina.files import file_digest, write_text
+from espnet2_reina.data.audio import MEDIA_SUFFIXES
+from espnet2_reina.files import file_digest, file_state, write_text
 
 REMEMBERED = Path("exp/.digests")
 # A smaller file is quicker to hash again, and may change twice within one tick of the file system's clock.
@@ -13,12 +16,35 @@ REMEMBER_FROM_BYTES = 8 << 20
 
 
 def fingerprint(inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:12]
+    return hashlib.sha256(_spelt(inputs)).hexdigest()[:12]
 
 
-def file_state(path: Path) -> tuple[int, int] | None:
-    """Size and time, for audio that is too much to hash on every run."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if os.path.isfile(path) else None  # noqa: PTH113
+def fingerprint_rows(rows: Iterable[object]) -> str:
+    """The `fingerprint` of their list, without holding it."""
+    hashed = hashlib.sha256(b"[")
+    for number, row in enumerate(rows):
+        hashed.update(b", " * bool(number) + _spelt(row))
+    hashed.update(b"]")
+    return hashed.hexdigest()[:12]
+
+
+def tree_state(path: str, with_audio: bool) -> int:
+    """Changes with any file below the path. Without `with_audio`, a clip counts by its name alone."""
+    if not os.path.isdir(path):
+        is_skipped = not with_audio and path[path.rfind(".") :] in MEDIA_SUFFIXES
+        return int(fingerprint([path, None if is_skipped else file_state(path)]), 16)
+    with suppress(PermissionError), os.scandir(path) as entries:
+        return sum(tree_state(entry.path, with_audio) for entry in entries if not entry.is_dir() or _is_data(entry))
+    return 0
+
+
+def _is_data(folder: os.DirEntry[str]) -> bool:
+    """A link could lead in a circle, and the recipe's own folder changes with every run."""
+    return not folder.is_symlink() and not Path.cwd().samefile(folder.path)
+
+
+def _spelt(inputs: object) -> bytes:
+    return json.dumps(inputs, sort_keys=True, default=str).encode()
 
 
 def digest(path: Path) -> str:

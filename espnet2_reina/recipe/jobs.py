@@ -46,9 +46,18 @@ class Work(Config):
 
 
 def run_jobs(
-    plan: Plan, function: str, *names: str, folder: Path, n_parts: int | None = None, uses_model: bool = False
+    plan: Plan,
+    function: str,
+    *names: str,
+    folder: Path,
+    n_parts: int | None = None,
+    uses_model: bool = False,
+    here: bool = False,
 ) -> None:
-    """Work that comes in `n_parts` is shared between up to --nj jobs, which must be able to resume."""
+    """Work that comes in `n_parts` is shared between up to --nj jobs, which must be able to resume.
+
+    `here` is for work that needs the network, which a cluster's nodes may lack.
+    """
     if n_parts == 0:
         return
     gpus = min(plan.options.ngpu, 1) if uses_model else 0
@@ -56,14 +65,14 @@ def run_jobs(
     if uses_model and not _submitter(plan, gpus):
         count = 1 if gpus else min(count, _cores())
     work = Work(options=plan.options, function=function, names=names, folder=folder, n_shares=n_parts and count)
-    if _submitter(plan, gpus):
+    if _submitter(plan, gpus) and not here:
         command = [sys.executable, "-m", "espnet2_reina.bin.reina_job", work.model_dump_json()]
         log = EXP / "log" / f"{'.'.join(filter(None, [function.split('.')[1], plan.options.tag, *names]))}.log"
         submit(plan, command, log, gpus, jobs=count, resumes=bool(n_parts))
     elif count == 1:
         work.do(plan=plan)
     else:
-        with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _share_cores, (count,)) as pool:
+        with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_job, (count,)) as pool:
             try:
                 list(pool.map(work.do, range(count)))
             except BrokenExecutor:
@@ -98,8 +107,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _share_cores(n_jobs: int) -> None:
+def _start_job(n_jobs: int) -> None:
     """Before torch is imported. Jobs that each took every core would slow each other many times over."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("espnet2_reina").setLevel(logging.INFO)
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, _cores() // n_jobs))
 
 

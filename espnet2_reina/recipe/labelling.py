@@ -4,11 +4,14 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from espnet2_reina.data.audio import MAX_SECONDS
 from espnet2_reina.data.dump import Clip, ClipShard
 from espnet2_reina.data.labels import FAULTS, describe_counts, label_fault
 from espnet2_reina.errors import UserError
@@ -17,10 +20,14 @@ from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
 from espnet2_reina.recipe.plan import LABEL_COUNTS, Plan
 
+if TYPE_CHECKING:
+    from espnet2_reina.models.text_translator import TextTranslator
+
 logger = logging.getLogger(__name__)
 
 CHOSEN = "chosen.npy"
 TRANSCRIPT_ONLY = "with a transcript alone"
+MACHINE_TRANSLATED = "of all these translated by the text model"
 
 
 def label_set(plan: Plan, name: str, folder: Path) -> None:
@@ -29,12 +36,14 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
     with replacing(folder / CHOSEN) as partial:
         np.save(partial, _choose(plan, name, dumped))
     n_parts = count_parts(len(dumped))
-    run_jobs(
-        plan, "labelling.label_parts", name, folder=folder, n_parts=n_parts, uses_model=not plan.uses_references(name)
+    uses_model = not plan.uses_references(name) or (
+        _translates_texts(plan, name) and any(clip.lacks_translation for clip in dumped)
     )
+    run_jobs(plan, "labelling.label_parts", name, folder=folder, n_parts=n_parts, uses_model=uses_model)
     found = join_parts(folder, n_parts, "dropped.jsonl")
     (folder / CHOSEN).unlink()
-    counts = {"not chosen": len(dumped) - found.total(), "kept": 0} | dict.fromkeys(FAULTS, 0) | found
+    translated = {MACHINE_TRANSLATED: n} if (n := found.pop(MACHINE_TRANSLATED, 0)) else {}
+    counts = {"not chosen": len(dumped) - found.total(), "kept": 0} | dict.fromkeys(FAULTS, 0) | found | translated
     summary = describe_counts(counts)
     if not len(ClipShard(folder)):
         raise UserError(f"{name} has no usable label ({summary}); check its audio, its languages and train_seconds")
@@ -57,11 +66,55 @@ def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
         if not is_due(folder, number, share):
             continue
         clips = [dumped[first + index] for index in np.flatnonzero(chosen[first : first + CLIPS_PER_PART])]
+        report = Report()
+        if engine is not None:
+            clips = list(_readable(clips, report))
+        elif _translates_texts(plan, name):
+            clips = _with_translations(plan, clips, report)
         labels: Iterable[str] = (clip.translation for clip in clips)
         if engine is not None:
             labels = translate_offline(engine, clips, f"labelling {name}")
-        report = Report()
         write_part(folder, number, _usable(zip(clips, labels, strict=True), keeps_transcripts, report), report)
+
+
+def _translates_texts(plan: Plan, name: str) -> bool:
+    """A model's translations never stand in for a dev or test set's references."""
+    return plan.config.text_translation is not None and name in plan.train_sets
+
+
+def _with_translations(plan: Plan, clips: list[Clip], report: Report) -> list[Clip]:
+    settings = plan.config.text_translation
+    made: dict[str, str] = {}
+    assert settings is not None
+    for src, tgt in sorted({(clip.src_lang, clip.tgt_lang) for clip in clips if clip.lacks_translation}):
+        model = _text_model(_for_languages(settings.model, src, tgt), plan.options.ngpu)
+        prefix = model.prefix(src, tgt) if settings.prefix is None else _for_languages(settings.prefix, src, tgt)
+        own = [clip for clip in clips if clip.lacks_translation and clip.direction == f"{src}-{tgt}"]
+        texts = model.translate([prefix + clip.transcript for clip in own], settings.beam, settings.batch_size)
+        made |= {clip.id: text for clip, text in zip(own, texts, strict=True)}
+    report.counts[MACHINE_TRANSLATED] += len(made)
+    return [replace(clip, translation=made.get(clip.id, clip.translation)) for clip in clips]
+
+
+def _for_languages(template: str, src: str, tgt: str) -> str:
+    return template.replace("{src}", src).replace("{tgt}", tgt)
+
+
+@lru_cache(1)
+def _text_model(name: str, ngpu: int) -> "TextTranslator":
+    from espnet2_reina.models.text_translator import TextTranslator
+    from espnet2_reina.streaming.translator import find_device
+
+    return TextTranslator(name, find_device("cuda" if ngpu else "cpu"))
+
+
+def _readable(clips: list[Clip], report: Report) -> Iterator[Clip]:
+    for clip in clips:
+        if clip.is_readable:
+            yield clip
+        else:
+            report.counts["unreadable"] += 1
+            report.notes.append(json.dumps({"id": clip.id, "fault": "unreadable"}, ensure_ascii=False))
 
 
 def _usable(labelled: Iterable[tuple[Clip, str]], keeps_transcripts: bool, report: Report) -> Iterator[Clip]:
@@ -84,7 +137,9 @@ def _choose(plan: Plan, name: str, dumped: ClipShard) -> NDArray[np.bool_]:
         return np.fromiter((shortest <= clip.seconds <= longest for clip in dumped), bool, len(dumped))
     order = np.random.default_rng(0).permutation(len(dumped))
     if name in plan.held_out_sets:
-        order = order[: plan.config.teacher_forced_clips]
+        # Teacher forcing hears a clip at once. Stage 9 streams every one, whatever its length.
+        fits = np.fromiter((0 < clip.seconds <= MAX_SECONDS for clip in dumped), bool, len(dumped))
+        order = order[fits[order]][: plan.config.teacher_forced_clips]
     else:
         seconds = np.fromiter((clip.seconds for clip in dumped), float, len(dumped))
         order = order[(shortest <= seconds[order]) & (seconds[order] <= longest)]

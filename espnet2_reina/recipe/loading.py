@@ -6,8 +6,7 @@ from pathlib import Path
 
 from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
-from espnet2_reina.recipe.plan import ATTENTION_LAYER, CALIBRATIONS, Plan
-from espnet2_reina.streaming.thresholds import Calibrations
+from espnet2_reina.recipe.plan import ATTENTION_LAYER, Plan
 from espnet2_reina.streaming.translator import StreamingTranslator, find_device
 
 
@@ -38,5 +37,5 @@ def load_trained(plan: Plan) -> StreamingTranslator:
 
 def load_calibrated(plan: Plan) -> StreamingTranslator:
     translator = load_trained(plan)
-    translator.calibrations = Calibrations.read(plan.calibration().folder / CALIBRATIONS).calibrations
+    translator.calibrations = plan.calibrations()
     return translator

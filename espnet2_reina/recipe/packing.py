@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from espnet2_reina.recipe.loading import final_components
-from espnet2_reina.recipe.plan import CALIBRATIONS, Plan
+from espnet2_reina.recipe.plan import Plan
 from espnet2_reina.streaming.packed import PackedModel, public_name
-from espnet2_reina.streaming.thresholds import Calibrations
 
 
 def pack(plan: Plan, folder: Path) -> None:
@@ -14,6 +13,6 @@ def pack(plan: Plan, folder: Path) -> None:
         "profile": plan.config.profile,
         "components": final_components(plan),
         "networks": list(plan.network_weights),
-        "calibrations": Calibrations.read(plan.calibration().folder / CALIBRATIONS).calibrations,
+        "calibrations": plan.calibrations(),
     }
     PackedModel.parse(description).save(folder, plan.checkpoint, plan.network_weights)

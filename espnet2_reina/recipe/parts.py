@@ -19,7 +19,7 @@ CLIPS_PER_PART = 1024
 @dataclass
 class Report:
     counts: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)  # a line for each clip that was left out
+    notes: list[str] = field(default_factory=list)  # a line for each clip that was left out, or is not whole
 
 
 def count_parts(n_clips: int) -> int:

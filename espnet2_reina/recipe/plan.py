@@ -1,6 +1,7 @@
 """Where each step of a recipe writes, and all that it depends on. No torch, so finished stages are skipped fast."""
 
 import json
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -10,20 +11,24 @@ from typing import TYPE_CHECKING, Any
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.kaldi import has_audio, read_data_dir
 from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import file_state
 from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.recipe.config import TRAINING_STAGES, RecipeConfig, RunOptions
-from espnet2_reina.recipe.fingerprints import digest, file_state, fingerprint
+from espnet2_reina.recipe.fingerprints import digest, fingerprint, fingerprint_rows, tree_state
+from espnet2_reina.recipe.sources import FROM_OPTIONS, named_corpora
 from espnet2_reina.recipe.step import Step
 from espnet2_reina.streaming.settings import profile_settings
 
 if TYPE_CHECKING:
     from espnet2_reina.scoring.results import Scoring
+    from espnet2_reina.streaming.thresholds import Calibration
 
 DATA, DOWNLOADS, DUMP, EXP = map(Path, ("data", "downloads", "dump", "exp"))
 CALIBRATIONS = "calibrations.yaml"
 LABEL_COUNTS = "counts.json"
 TEACHER_FORCED = "teacher_forced.json"
 EXAMPLE = "example.json"
+OVERLAP_SUMMARY = "summary.txt"
 ATTENTION_LAYER = "layer.txt"
 HAS_WHOLE_STATES = "has_whole_states"
 # Part of the results' key: raise it when reports gain something.
@@ -41,7 +46,10 @@ class Plan:
         if options.policies:
             config = config.model_copy(update={"policies": [name.strip() for name in options.policies.split(",")]})
         with located(options.config):
-            self.config = config = config.variant(options.tag) if options.tag else config
+            self.corpora = named_corpora(config, options)
+            self.known_sets = list(dict.fromkeys(name for corpus in self.corpora for name in corpus.set_names()))
+            config = config.variant(options.tag) if options.tag else config
+            self.config = config = config.with_sets(self.known_sets)
             self.held_out_sets = list(dict.fromkeys([config.dev_set, *config.test_sets]))
             self.train_sets = list(config.train_sets | config.policy_sets)
             if {*self.train_sets} & {*self.held_out_sets}:
@@ -66,9 +74,19 @@ class Plan:
         return Step(1, EXP / f".checked{self._suffix}", [*inputs, self.options.gpu_cmd])
 
     def data(self) -> Step:
-        source = self.options.data
-        files = {str(path.absolute()): file_state(path) for path in (source.rglob("*") if source else ())}
-        return Step(1, DATA, [self.config.corpus, self.config.corpus_conf, files, Path.cwd()])
+        # Public corpora can have millions of clips, and nobody edits those.
+        sources = {(str(c.data.absolute()), not c.set_names()) for c in self.corpora if c.data}
+        files = {path: tree_state(path, with_audio) for path, with_audio in sources}
+        inputs = [self.config.corpus, self.config.corpus_conf, files, Path.cwd()]
+        if self.known_sets or any(type(c.corpus).model_fields.keys() & FROM_OPTIONS for c in self.corpora):
+            inputs += [[(c.label, c.reader, c.settings()) for c in self.corpora], self.sets_to_prepare]
+        return Step(1, DATA, inputs)
+
+    @cached_property
+    def sets_to_prepare(self) -> list[str]:
+        """Of the known ones, those that the main run or any variant uses, whichever of them this is."""
+        main = Plan(self.options.model_copy(update={"tag": None})) if self.options.tag else self
+        return [name for name in self.known_sets if any(name in run.sets for run in (main, *main.variants.values()))]
 
     def data_dir(self, name: str) -> Path:
         if not (DATA / name).is_dir():
@@ -86,9 +104,17 @@ class Plan:
                 rows = fingerprint({path.name: digest(path) for path in tables})
             else:
                 utterances = read_data_dir(DATA / name, allow_pipes=self.options.allow_pipes)
-                rows = fingerprint([(vars(u), file_state(Path(u.audio))) for u in utterances])
-            self._dumps[name] = Step(2, DUMP / "raw" / name, [rows, name in self.held_out_sets])
+                rows = fingerprint_rows((vars(u), file_state(u.audio)) for u in utterances)
+            inputs = [rows, name in self.held_out_sets, *["indexed"] * self.is_indexed(name)]
+            self._dumps[name] = Step(2, DUMP / "raw" / name, inputs)
         return self._dumps[name]
+
+    def is_indexed(self, name: str) -> bool:
+        """Its audio stays where it is. Held-out sets are small, and are always decoded in full."""
+        return name not in self.held_out_sets and any(fnmatchcase(name, sets) for sets in self.config.indexed_sets)
+
+    def overlap(self) -> Step:
+        return Step(2, DUMP / "overlap", [(name, self.dump(name).require().key) for name in self.sets]).keyed()
 
     def uses_references(self, name: str) -> bool:
         """Else the model labels the set. A base that is yet to be trained cannot label even the dev set."""
@@ -102,6 +128,7 @@ class Plan:
         choice: list[Any] = [config.teacher_forced_clips]
         if name in self.train_sets:
             choice = [config.labels, config.train_seconds, self.seconds_per_train_set]
+            choice += [config.text_translation.model_dump(exclude={"batch_size"})] if config.text_translation else []
         if self.base_stages and self.uses_references(name):
             return Step(3, DUMP / "labels" / name, [self._rows(name), choice]).keyed()
         search = (self.settings.beam, self.settings.patience)
@@ -195,6 +222,11 @@ class Plan:
         inputs += ["safeguards"] * self.settings.safeguards
         return Step(8, EXP / "calibration", inputs).keyed()
 
+    def calibrations(self) -> list["Calibration"]:
+        from espnet2_reina.streaming.thresholds import Calibrations
+
+        return Calibrations.read(self.calibration().folder / CALIBRATIONS).calibrations
+
     def decode(self, name: str) -> Step:
         inputs = [self._calibrated(), self._rows(name), self.labels(name).key, self.config.latencies]
         inputs += filter(
@@ -222,12 +254,11 @@ class Plan:
         wish = self.config.example_latency or median(self.config.latencies)
         return min(self.config.latencies, key=lambda latency: abs(latency - wish))
 
-    @property
-    def scoring(self) -> "Scoring":
+    def scoring(self, name: str) -> "Scoring":
         from espnet2_reina.scoring.published import published_results
         from espnet2_reina.scoring.results import Scoring
 
-        published = published_results(self.config.published)
+        published = published_results(self.config.published_for(name))
         return Scoring(
             normalise=self.config.normalise or bool(published and published.normalise),
             bounds_by_direction=self.config.nose_bounds,

@@ -3,29 +3,71 @@
 import filecmp
 import logging
 import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from espnet2_reina.corpora import corpus_class
 from espnet2_reina.data.kaldi import first_audio, write_data_dir
+from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.disk import GIGABYTE, announce_disk
+from espnet2_reina.errors import UserError
+from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.plan import DOWNLOADS, Plan
+from espnet2_reina.recipe.sources import NamedCorpus
 
 logger = logging.getLogger(__name__)
 
 
 def prepare_data(plan: Plan, data: Path) -> list[str]:
-    corpus = corpus_class(plan.config.corpus).parse(plan.config.corpus_conf)
-    made: list[str] = []
-    for name, utterances in corpus.prepare(DOWNLOADS, plan.options.data).items():
-        partial = data / f".{name}.partial"
-        shutil.rmtree(partial, ignore_errors=True)
-        n_rows = write_data_dir(partial, utterances)
-        _back_up(data / name, partial)
-        partial.rename(data / name)
-        logger.info("%s: %d rows", data / name, n_rows)
-        # If the unpacked audio is deleted, the stage is to be run again.
-        made += filter(None, [name, first_audio(data / name)])
-    return made
+    _check_sources(plan)
+    if gigabytes := sum(source.corpus.disk_gb() for source in plan.corpora):
+        announce_disk("stage 1, if it has to download everything,", gigabytes * GIGABYTE, DOWNLOADS)
+    run_jobs(plan, "preparation.prepare_known", folder=data, n_parts=len(plan.sets_to_prepare), here=True)
+    names = list(plan.sets_to_prepare)
+    for source in (source for source in plan.corpora if not source.set_names()):
+        for own, utterances in source.corpus.prepare(DOWNLOADS, source.data).items():
+            # Only the sets that are known beforehand are joined.
+            names.append(name := f"{source.label}_{own}" if source.label else own)
+            _write_set(data / name, utterances)
+    # If the unpacked audio is deleted, the stage is to be run again.
+    return [*names, *filter(_is_file, (first_audio(data / name) for name in names))]
+
+
+def prepare_known(plan: Plan, data: Path, share: Share) -> None:
+    for name in plan.sets_to_prepare[share.number :: share.count]:
+        _write_set(data / name, (clip for source in plan.corpora for clip in _part_of(name, source)))
+
+
+def _check_sources(plan: Plan) -> None:
+    """One message has all that the user must get."""
+    missing = []
+    for source in plan.corpora:
+        try:
+            source.corpus.check(DOWNLOADS, source.data)
+        except UserError as error:
+            missing.append(str(error))
+    if missing:
+        raise UserError(". ".join(dict.fromkeys(missing)))
+
+
+def _part_of(name: str, source: NamedCorpus) -> Iterator[Utterance]:
+    for own in (own for own in source.corpus.set_names() if source.set_name(own) == name):
+        for clip in source.corpus.prepare(DOWNLOADS, source.data)[own]:
+            yield replace(clip, id=f"{source.label}_{clip.id}") if source.label and own == name else clip
+
+
+def _is_file(entry: str) -> bool:
+    return not entry.endswith("|") and Path(entry).is_file()
+
+
+def _write_set(folder: Path, utterances: Iterable[Utterance]) -> None:
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    n_rows = write_data_dir(partial, utterances)
+    _back_up(folder, partial)
+    partial.rename(folder)
+    logger.info("%s: %d rows", folder, n_rows)
 
 
 def _back_up(old: Path, new: Path) -> None:

@@ -30,7 +30,7 @@ def run_stage(plan: Plan, stage: int) -> None:
     if stage == 0:
         _check_options(plan)
     seen = set()
-    for run in (plan, *(plan.variants.values() if stage < 11 else ())):
+    for run in (plan, *(plan.variants.values() if stage not in (1, 11) else ())):
         for step, way, build in _tasks(run, stage):
             if step.folder not in seen:
                 seen.add(step.folder)
@@ -42,8 +42,8 @@ def run_stage(plan: Plan, stage: int) -> None:
 def _check_options(plan: Plan) -> None:
     if plan.options.stop_stage < plan.options.stage:
         raise UserError("--stop_stage is below --stage, so nothing would run")
-    if plan.options.data and not plan.options.data.is_dir():
-        raise UserError(f"--data {plan.options.data} is not a folder")
+    if plan.options.data and not plan.options.data.exists():
+        raise UserError(f"--data {plan.options.data} is not a folder or a file")
     if plan.options.num_nodes > 1 and runs_here(plan):
         raise UserError("--num_nodes above 1 needs cmd_backend=slurm in cmd.sh")
 
@@ -65,6 +65,7 @@ def _tasks(plan: Plan, stage: int) -> Iterator[Task]:
         case 2:
             for name in plan.sets:
                 yield plan.dump(name), Step.run_in_parts, here("dumping.dump_set", name)
+            yield plan.overlap(), Step.run, here("overlap.find_overlap")
         case 3:
             for name in filter(plan.is_spoken, plan.sets):
                 yield plan.labels(name), Step.run_in_parts, here("labelling.label_set", name)

@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
+from espnet2_reina.disk import announce_disk
 from espnet2_reina.files import write_text
 from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.progress import progress
@@ -61,6 +63,12 @@ def _train(plan: Plan, stage: int, data: dict[str, Any], folder: Path) -> None:
     command += [f"--ngpu={options.ngpu}", f"--multiprocessing_distributed={options.ngpu > 1 or options.num_nodes > 1}"]
     if options.num_nodes > 1:
         command += ["--dist_launcher=slurm", f"--dist_backend={'nccl' if options.ngpu else 'gloo'}"]
+    # The optimiser holds two numbers for each weight, and a checkpoint is written beside the one before.
+    if stage < 3:
+        copies = 8 + max(np.ravel(config.get("keep_nbest_models", 10)))
+        announce_disk(
+            f"training stage {stage}", copies * sum(path.stat().st_size for path in start.files), folder.parent
+        )
     if runs_here(plan):
         _run_logged(command, folder / "train.log", config.get("max_epoch"))
     else:

@@ -12,6 +12,7 @@ import numpy as np
 
 from espnet2_reina.data.audio import Audio, Readable, decode_audio
 from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import is_empty_file
 from espnet2_reina.serving.pace import BIGGEST_CHUNK_SECONDS, HURRY_NOTICE, Pace
 
 logger = logging.getLogger(__name__)
@@ -117,7 +118,7 @@ def _decoded(path: Path, raw_rate: int | None) -> Iterator[Audio]:
                 pipe or path, container_format="s16le" if raw_rate else None, options=options, on_damage=warn
             )
         except UserError as error:
-            if pipe.is_empty if pipe else path.is_file() and not path.stat().st_size:
+            if pipe.is_empty if pipe else is_empty_file(path):
                 return
             hint = "; samples with no header need --raw-rate, and an MP4 must be given as a file" * bool(pipe)
             raise UserError(f"{error}{hint}") from None

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from espnet2_reina.data.audio import MAX_SECONDS
 from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.truncation import chunk_end
-from espnet2_reina.data.voice import Boundary, VoiceDetector
+from espnet2_reina.data.voice import SPARE_SECONDS, Boundary, VoiceDetector
 from espnet2_reina.streaming.settings import SearchSettings
 from espnet2_reina.streaming.state import Round, StreamState, Track, Window
 
@@ -20,8 +20,6 @@ MISSED_SPEECH_SECONDS = 3.0
 LAST_WORD_SECONDS = 1.5
 # A window with less speech than this would only get an invented sentence.
 LEAST_SPEECH_SECONDS = 0.1
-# More than the voice detector looks back when it opens a segment.
-SPARE_SECONDS = 2.0
 SENTENCE_END = re.compile(r"[.!?。！？]\W*$")  # noqa: RUF001
 
 

@@ -20,7 +20,7 @@ class Mixture(Dataset[Sample]):
 
     def __getitem__(self, draw: Draw) -> Sample:
         corpus, index, seed = draw.tolist()
-        return self.corpora[corpus].sample(index, np.random.default_rng(seed))
+        return self.corpora[corpus].readable_sample(index, np.random.default_rng(seed))
 
 
 @dataclass

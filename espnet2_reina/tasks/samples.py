@@ -1,5 +1,6 @@
 """Training samples, from cached passes, audio or text, and their batches."""
 
+import logging
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet2_reina.data.dump import Clip, ClipShard
+from espnet2_reina.data.dump import Clip, ClipShard, UnreadableClipError
 from espnet2_reina.data.shards import Shard
 from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.truncation import random_cuts
@@ -19,9 +20,12 @@ from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.passes import PassShard, make_example
 
+logger = logging.getLogger(__name__)
+
 TASKS = ("asr", "mt", "st")
 NO_TARGET = -100
 MAX_DRAWS = 1000
+MAX_UNREADABLE = 10  # in a row
 
 type Sample = tuple[str, dict[str, Tensor]]
 
@@ -39,7 +43,17 @@ class Corpus(ABC):
         """Refuse now what would otherwise fail in a loader's worker."""
         if not len(self):
             raise UserError("the folder holds no samples")
-        self.sample(0, np.random.default_rng(0))
+        self.readable_sample(0, np.random.default_rng(0))
+
+    def readable_sample(self, index: int, rng: np.random.Generator) -> Sample:
+        """A clip that was only indexed may prove damaged. It must not end a week of training, each time it is drawn."""
+        for _ in range(MAX_UNREADABLE):
+            try:
+                return self.sample(index, rng)
+            except UnreadableClipError as error:
+                logger.warning("skipped %s", last := error)
+                index = int(rng.integers(len(self)))
+        raise last
 
     def usable_row(self, index: int, rng: np.random.Generator, usable: Callable[[Clip], object], need: str) -> Clip:
         """The row, or another drawn in place of one that this stage cannot learn from."""

@@ -8,19 +8,21 @@ stage=1                  # the first stage to run
 stop_stage=11            # the last stage to run
 config=                  # in place of conf/recipe.yaml
 model=                   # the model to start from: a hub name or a folder
-data=                    # a folder with the corpus, in place of the download
+data=                    # a folder or an archive with the corpus; for custom, also a manifest
+src_lang=                # for custom: the language of clips that name none
+channel=                 # for custom: the one channel to use, counted from 0
 tag=                     # writes exp/results_<tag> and exp/model_<tag>; may name one of the recipe's variants
 policies=                # a,b,c in place of the recipe's policies
 seed=0                   # for the cuts and the training
 max_hours=               # train on at most this much audio
 ngpu=0                   # GPUs of each node to train on; other jobs use one
 num_nodes=1              # nodes to train on; above 1, choose Slurm in cmd.sh
-nj=2                     # jobs side by side in stages 2, 3 and 9
+nj=2                     # jobs side by side in stages 1, 2, 3 and 9
 allow_pipes=false        # true runs the shell commands in a wav.scp
 # End of options
 
 recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-option_names=(stage stop_stage config model data tag policies seed max_hours ngpu num_nodes nj allow_pipes)
+option_names=(stage stop_stage config model data src_lang channel tag policies seed max_hours ngpu num_nodes nj allow_pipes)
 # shellcheck source=../../../utils/parse_options.sh
 . "${recipe}/utils/parse_options.sh"
 

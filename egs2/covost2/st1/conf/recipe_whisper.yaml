@@ -1,0 +1,6 @@
+# A policy for frozen Whisper, in place of a new model.
+based_on: conf/shared/recipe_whisper.yaml
+
+corpus: covost2
+corpus_conf:
+  directions: [de-en, fr-en, es-en]

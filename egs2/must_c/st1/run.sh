@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+# MuST-C, English to German, French and Spanish.
+# The settings are in conf/recipe.yaml; --help lists the options.
+exec "$(dirname "${BASH_SOURCE[0]}")/st.sh" "$@"
