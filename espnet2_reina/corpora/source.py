@@ -1,6 +1,7 @@
 """Finding a corpus's files: in the user's folder, in an archive there, or by downloading one."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +41,7 @@ class Source:
 
     def unpacked(self, archive: Path, pattern: str, ending: str = "", name: str | None = None) -> Path:
         """The path in the archive that ends in the pattern."""
-        folder = unpack(archive, self.downloads / (name or archive.name.split(".tar")[0]), ending)
+        folder = unpack(archive, self.downloads / (name or re.sub(r"(\.tsv)?\.tar.*", "", archive.name)), ending)
         if not (found := Source(folder, None).find(pattern)):
             raise UserError(f"{archive} has no {pattern}")
         return found
