@@ -1,6 +1,7 @@
 """Reading users' text, and writing files that are whole or absent."""
 
 import hashlib
+import json
 import os
 import shutil
 import unicodedata
@@ -11,6 +12,8 @@ from pathlib import Path
 from espnet2_reina.errors import UserError
 
 BLOCK_BYTES = 1 << 20
+# A smaller file is quicker to hash again, and may change twice within one tick of the file system's clock.
+REMEMBER_FROM_BYTES = 8 << 20
 
 # A clip's name stays a str: pathlib interns each one, and early releases of Python 3.12 never free them.
 type FileName = str | Path
@@ -100,3 +103,22 @@ def file_state(path: FileName) -> tuple[int, int] | None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remembered_digest(path: Path, notes: Path) -> str:
+    """Of the content. That of a large file is noted in the folder, for as long as the file stays as it is."""
+    status = path.stat()
+    if status.st_size < REMEMBER_FROM_BYTES:
+        return file_digest(path)
+    note = notes / fingerprint([path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    if not note.is_file():
+        write_text(note, file_digest(path))
+    return note.read_text()
+
+
+def fingerprint(inputs: object) -> str:
+    return hashlib.sha256(spelt(inputs)).hexdigest()[:12]
+
+
+def spelt(inputs: object) -> bytes:
+    return json.dumps(inputs, sort_keys=True, default=str).encode()

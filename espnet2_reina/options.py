@@ -46,13 +46,16 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--beam", type=int, metavar="N", help="1 is greedy (the profile's)")
     add("--device", help="cpu, cuda, cuda:1, ... (the GPU if there is one)")
     add("--threads", type=int, metavar="N", help="CPU threads (one for each core)")
-    add("--precision", choices=["fp32", "fp16", "bf16"], help="the 16-bit ones are for GPUs (fp32)")
+    add("--precision", choices=["int8", "fp32", "fp16", "bf16"], help="16 bits are for GPUs (the fastest that agrees)")
+    add("--padding", choices=["condensed", "full"], help="of Whisper's input to 30 s (the fastest that agrees)")
 
 
 def load_translator(options: object) -> "StreamingTranslator":
     from espnet2_reina.streaming.translator import StreamingTranslator
 
-    return StreamingTranslator.from_pretrained(**_given(options, "model", "profile", "device", "precision", "threads"))
+    return StreamingTranslator.from_pretrained(
+        **_given(options, "model", "profile", "device", "precision", "padding", "threads")
+    )
 
 
 def stream_options(options: object) -> dict[str, Any]:

@@ -26,6 +26,8 @@ from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.state import StreamState
 
 TINY = "openai/whisper-tiny"
+# As the fixture `tiny` is loaded. By default it is fully padded, which takes five times as long.
+TINY_OPTIONS = ["--model", TINY, "--device", "cpu", "--padding", "condensed"]
 PROMPTS = ["fr-agent-pass", "es-conf-invalid", "fr-vm-starmain", "es-vm-toenternumber"]
 REINASTREAM = {
     "encoder_conf": {"padding": "none", "position_code": "time2vec"},
@@ -100,7 +102,7 @@ def clips(prompts):
 
 @pytest.fixture(scope="session")
 def tiny():
-    return StreamingTranslator.from_pretrained(TINY, device="cpu")
+    return StreamingTranslator.from_pretrained(TINY, device="cpu", padding="condensed")
 
 
 @pytest.fixture(scope="session")
@@ -110,7 +112,9 @@ def tiny_with_policy(tiny):
 
     torch.manual_seed(0)
     network = TransformerPolicy(tiny.base.decoder.width, width=16).eval()
-    return StreamingTranslator(TINY, tiny.base, "live", {"reina": network, "dig-sst": network}, tiny.calibrations)
+    return StreamingTranslator(
+        TINY, tiny.base, "live", {"reina": network, "dig-sst": network}, tiny.calibrations, tiny.arithmetic
+    )
 
 
 @pytest.fixture(scope="session")

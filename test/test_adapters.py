@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import TINY
+from conftest import TINY, TINY_OPTIONS
 from simulstream.server.message_processor import MessageProcessor
 from simulstream.server.speech_processors import build_speech_processor
 
@@ -29,7 +29,7 @@ def test_the_simuleval_command_gives_the_words_and_delays_of_evaluate(clips, tmp
     (tmp_path / "target").write_text("a b c\n" * 3)
     (tmp_path / "clips.tsv").write_text("id\taudio\n" + "".join(f"{name}\t{name}\n" for name in recordings))
 
-    options = ["--model", TINY, "--source-lang", "fr", "--device", "cpu"]
+    options = [*TINY_OPTIONS, "--source-lang", "fr"]
     agent = ["--agent-class", "espnet2_reina.serving.simuleval_agent.ReinaAgent", "--source-segment-size", "100"]
     files = ["--source", "source", "--target", "target", "--output", "theirs"]
     simuleval = Path(sys.executable).with_name("simuleval")
@@ -45,7 +45,9 @@ def test_the_simuleval_command_gives_the_words_and_delays_of_evaluate(clips, tmp
 
 
 def test_simulstreams_server_logic_gets_the_streams_words_for_one_client_after_another(tiny, clips):
-    config = SimpleNamespace(type="espnet2_reina.serving.simulstream_processor.ReinaProcessor", model=TINY, latency=1.5)
+    config = SimpleNamespace(
+        type="espnet2_reina.serving.simulstream_processor.ReinaProcessor", model=TINY, padding="condensed", latency=1.5
+    )
     session = MessageProcessor(0, build_speech_processor(config))
     assert build_speech_processor(config).translator is session.speech_processor.translator
     for clip in clips[:2]:

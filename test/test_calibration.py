@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 import safetensors.torch
 import torch
-from conftest import TINY
+from conftest import TINY, TINY_OPTIONS
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.data.truncation import chunk_cuts
@@ -92,9 +92,7 @@ def test_points_are_added_outside_pinned_bounds():
 def test_the_command_calibrates_plain_whisper_on_clips_without_translations(clips, tmp_path, reina):
     manifest, model = tmp_path / "clips.tsv", tmp_path / "my model"
     manifest.write_text("id\taudio\tsrc_lang\n" + "".join(f"{c.id}\t{c.audio}\t{c.src_lang}\n" for c in clips[:2]))
-    printed = reina(
-        "calibrate", manifest, "--model", TINY, "--policy", "wait-k", "--latency", "2,60", "--output", model
-    )
+    printed = reina("calibrate", manifest, *TINY_OPTIONS, "--policy", "wait-k", "--latency", "2,60", "--output", model)
     (row,) = printed.out.splitlines()[1:]
     assert "reaches only" in printed.err
     translator = StreamingTranslator.from_pretrained(model)
@@ -105,7 +103,18 @@ def test_the_command_calibrates_plain_whisper_on_clips_without_translations(clip
 
     with pytest.raises(SystemExit, match="is in use"):
         reina("calibrate", manifest, "--model", TINY, "--output", model)
-    reina("calibrate", manifest, "--model", model, "--policy", "local-agreement", "--output", model)
+    reina(
+        "calibrate",
+        manifest,
+        "--model",
+        model,
+        "--policy",
+        "local-agreement",
+        "--output",
+        model,
+        "--padding",
+        "condensed",
+    )
     assert [found.policy for found in PackedModel.open(model).calibrations[:2]] == ["local-agreement", "wait-k"]
 
 

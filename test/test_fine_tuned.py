@@ -70,10 +70,18 @@ def test_calibration_picks_the_heads_of_a_checkpoint_saved_the_old_way(tiny, cli
         (folder / name).unlink()
     assert "run reina calibrate" in reina("translate", clips[0].audio, "--model", folder, "--chunk", 9).err
 
-    assert "picked" in reina("calibrate", manifest, "--model", folder, "--output", tmp_path / "packed").err
+    assert (
+        "picked"
+        in reina(
+            "calibrate", manifest, "--model", folder, "--output", tmp_path / "packed", "--padding", "condensed"
+        ).err
+    )
     picked = PackedModel.open(tmp_path / "packed").components.decoder_conf["alignment_heads"]
     assert sum(pair in stock.generation["alignment_heads"] for pair in picked) >= 3 and len(picked) == 6
-    packed, audio = StreamingTranslator.from_pretrained(tmp_path / "packed", device="cpu"), clips[0].read()
+    packed, audio = (
+        StreamingTranslator.from_pretrained(tmp_path / "packed", device="cpu", padding="condensed"),
+        clips[0].read(),
+    )
     assert packed.base.tokenizer.encode("Señor 𠮷田 <|en|>") == tiny.base.tokenizer.encode("Señor 𠮷田 <|en|>")
     assert [*packed.stream(policy="offline").play(audio)] == [*tiny.stream(policy="offline").play(audio)]
 

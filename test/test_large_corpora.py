@@ -87,11 +87,11 @@ def test_memory_does_not_grow_from_the_corpus_to_the_batch(tmp_path, monkeypatch
 
 def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fingerprints, "REMEMBER_FROM_BYTES", 0)
+    monkeypatch.setattr(files, "REMEMBER_FROM_BYTES", 0)
     (path := tmp_path / "table").write_text("one")
     first = fingerprints.digest(path)
     with monkeypatch.context() as patched:
-        patched.setattr(fingerprints, "file_digest", None)
+        patched.setattr(files, "file_digest", None)
         assert fingerprints.digest(path) == first == files.file_digest(path)
     path.write_text("three")
     assert fingerprints.digest(path) == files.file_digest(path)
@@ -100,7 +100,7 @@ def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeyp
 @seeded
 @given(st.lists(st.tuples(st.dictionaries(ids, st.integers()), st.none() | ids)))
 def test_rows_hashed_one_by_one_keep_the_keys_of_existing_dumps(rows):
-    assert fingerprints.fingerprint_rows(iter(rows)) == fingerprints.fingerprint(rows)
+    assert fingerprints.fingerprint_rows(iter(rows)) == files.fingerprint(rows)
 
 
 def test_a_damaged_archive_is_noticed(tmp_path, clips):

@@ -11,6 +11,7 @@ from conftest import run_tracks, timed, unguarded
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacrebleu import sentence_chrf
+from scipy.optimize import isotonic_regression
 
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.data.tape import Tape
@@ -18,7 +19,7 @@ from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.scores import score
 from espnet2_reina.streaming import engine as engine_module
 from espnet2_reina.streaming import windows
-from espnet2_reina.streaming.safeguards import MOST_LAG_SECONDS, looped_tokens
+from espnet2_reina.streaming.safeguards import MOST_LAG_SECONDS, looped_tokens, rising
 from espnet2_reina.streaming.settings import PROFILES
 from espnet2_reina.streaming.state import StreamState, Track, joined
 
@@ -146,6 +147,12 @@ def test_a_loop_is_cut_back_to_its_first_turn_and_two_turns_are_speech(n_before,
     before, turn = tuple(range(100, 100 + n_before)), tuple(range(cycle))
     assert looped_tokens(before + turn * turns) == cycle * (turns - 1)
     assert looped_tokens(before + turn * 2) == 0
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 1500), min_size=1))
+def test_places_rise_as_in_scipys_isotonic_regression(frames):
+    np.testing.assert_allclose(rising(frames), isotonic_regression(frames).x)
 
 
 class Counting:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 import torch
-from conftest import run_tracks, timed, unguarded
+from conftest import TINY_OPTIONS, run_tracks, timed, unguarded
 
 from espnet2_reina import UserError
 from espnet2_reina.data.audio import Audio
@@ -200,7 +200,7 @@ def test_bad_options_are_named(tiny, options, cause):
 
 
 def test_the_commands_and_the_api_agree(tiny, clips, tmp_path, reina):
-    options = ["--model", tiny.name, "--device", "cpu", "--latency"]
+    options = [*TINY_OPTIONS, "--latency"]
     words = timed(tiny.stream("fr", latency=1.5).play(clips[0].read()))
 
     text = reina("translate", clips[0].audio, "--source-lang", "fr", *options, 1.5)

@@ -14,7 +14,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from conftest import TINY, timed
+from conftest import TINY_OPTIONS, timed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,7 +25,7 @@ from espnet2_reina.serving.formats import as_srt, as_vtt, cues
 from espnet2_reina.serving.inputs import Inbox
 from espnet2_reina.streaming.state import joined
 
-OPTIONS = ["--model", TINY, "--device", "cpu", "--source-lang", "fr"]
+OPTIONS = [*TINY_OPTIONS, "--source-lang", "fr"]
 
 
 @pytest.fixture(scope="module")

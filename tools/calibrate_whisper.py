@@ -29,7 +29,7 @@ def main() -> None:
 
     clips = read_manifest(args.manifest)
     for model in args.models:
-        translator = StreamingTranslator.from_pretrained(model)
+        translator = StreamingTranslator.from_pretrained(model, padding="condensed")
         policies = {name: translator.policy(name) for name in ("edatt", "alignatt", "local-agreement", "wait-k")}
         policies["edatt"] = FixedEdAtt(translator.base, None)
         engine = translator.engine()

@@ -23,12 +23,12 @@ def pick_alignment_heads(base: BaseModel, examples: Iterable[Example]) -> list[l
     pairs = [pair for pair in decoder.every_head() if pair[0] >= len(decoder.layers) // 2]
     decoder.watch_heads(pairs)
     seen: list[Tensor] = []
-    hooks = [layer.register_forward_hook(lambda _, __, output: seen.append(output[1][0])) for layer in decoder.layers]
+    hooks = [layer.register_forward_hook(lambda _, __, output: seen.extend(output[1])) for layer in decoder.layers]
     merit = torch.zeros(len(pairs))
     for example in examples:
         (forced,) = base.force([example.waveform], [example.prompt], [example.label])
         n_tokens, n_frames = forced.attention.shape
-        merit += _alignment(torch.cat(seen)[:, -n_tokens:, :n_frames].float().cpu())
+        merit += _alignment(torch.cat(seen, 1)[0, :, -n_tokens:, :n_frames].float().cpu())
         seen.clear()
     for hook in hooks:
         hook.remove()

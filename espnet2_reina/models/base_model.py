@@ -1,6 +1,7 @@
 """The offline translation model that a policy sits on."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -11,8 +12,6 @@ from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder, En
 
 CPU_BATCH_FRAMES = 1500
 GPU_BATCH_FRAMES = 24000
-# On a CPU, a waveform is padded by at most this much to share a batch.
-CPU_PADDING_SAMPLES = 3200
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class ForcedPass(Evidence):
 
 
 class BaseModel(nn.Module):
+    has_graphs = False
     banned: Tensor  # the ids of tokens that are never written
     inside_word: Tensor  # [vocabulary], True for tokens that would add to the word before them
 
@@ -64,23 +64,26 @@ class BaseModel(nn.Module):
         if batch:
             yield batch
 
+    @contextmanager
+    def sharing_cores(self) -> Iterator[None]:
+        """Between graphs, torch has little to do, and its idle threads would spin on the cores that they need."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1 if self.has_graphs else threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
     def encode(self, waveforms: Sequence[Tensor]) -> Encoding:
-        """As the encoder does, but a CPU is spared the padding of short waveforms to long ones."""
-        groups: list[list[int]] = []
-        for index in sorted(range(len(waveforms)), key=lambda index: len(waveforms[index])):
-            padding = len(waveforms[index]) - len(waveforms[groups[-1][0]]) if groups else 0
-            if not groups or (self.device.type == "cpu" and padding > CPU_PADDING_SAMPLES):
-                groups.append([])
-            groups[-1].append(index)
-        if len(groups) == 1:
+        """On a CPU, one at a time: that is as fast, needs no padding, and gives the same bits in any batch."""
+        if self.device.type != "cpu" or len(waveforms) == 1:
             return self.encoder(waveforms)
-        parts = [self.encoder([waveforms[index] for index in group]) for group in groups]
-        stacked = Encoding(
-            pad_sequence([row for part in parts for row in part.states], batch_first=True),
-            pad_sequence([row for part in parts for row in part.key_bias], batch_first=True, padding_value=-torch.inf),
-            [frames for part in parts for frames in part.audio_frames],
+        parts = [self.encoder([waveform]) for waveform in waveforms]
+        return Encoding(
+            pad_sequence([part.states[0] for part in parts], batch_first=True),
+            pad_sequence([part.key_bias[0] for part in parts], batch_first=True, padding_value=-torch.inf),
+            [part.audio_frames[0] for part in parts],
         )
-        return stacked.rows(torch.tensor([index for group in groups for index in group]).argsort().tolist())
 
     def log_probs(self, states: Tensor) -> Tensor:
         return self.decoder.logits(states).float().log_softmax(-1)
@@ -89,7 +92,13 @@ class BaseModel(nn.Module):
         self, waveforms: Sequence[Tensor], prompts: Sequence[Sequence[int]], labels: Sequence[Sequence[int]]
     ) -> list[ForcedPass]:
         """Run each label's tokens through the decoder, on its waveform."""
-        encoding = self.encoder(waveforms)
+        with self.sharing_cores():
+            return self._force(waveforms, prompts, labels)
+
+    def _force(
+        self, waveforms: Sequence[Tensor], prompts: Sequence[Sequence[int]], labels: Sequence[Sequence[int]]
+    ) -> list[ForcedPass]:
+        encoding = self.encode(waveforms)
         rows = [torch.tensor([*prompt, *label[:-1]]) for prompt, label in zip(prompts, labels, strict=True)]
         tokens = pad_sequence(rows, batch_first=True).to(self.device)
         states, attention = self.decoder(tokens, *causal_layout(tokens), self.decoder.start(encoding))

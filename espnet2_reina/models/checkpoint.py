@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from espnet2_reina.data.tagged_tokenizer import PIECES_FILE, TAGS_FILE
 from espnet2_reina.data.tokenizer import CANNOT_TRANSLATE, TOKENIZER_FILE, VOCABULARY_FILES
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import read_text
+from espnet2_reina.files import fingerprint, read_text, remembered_digest
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -64,6 +65,13 @@ class Checkpoint:
     @property
     def files(self) -> list[Path]:
         return [self.folder / name for name in _needed_files(self.folder)]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its content, for naming what is derived from it."""
+        from espnet2_reina.assets import assets_folder
+
+        return fingerprint([remembered_digest(path, assets_folder() / "digests") for path in self.files])
 
     def copy_to(self, folder: Path, weights: bool = True) -> None:
         folder.mkdir(exist_ok=True)

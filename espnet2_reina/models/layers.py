@@ -1,6 +1,6 @@
 """The layers that encoders and decoders share. Attribute names follow the keys of Whisper's checkpoints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,9 @@ from torch.utils.checkpoint import checkpoint
 from espnet2_reina.errors import UserError
 
 FEW_ROWS = 32
+
+# A function of tensors that ONNX Runtime computes.
+type Graph = Callable[..., Sequence[Tensor]]
 
 
 def check_shape(width: int, layers: int, heads: int, dropout: float) -> None:
@@ -21,8 +24,8 @@ def check_shape(width: int, layers: int, heads: int, dropout: float) -> None:
 
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear layer. For a decoder step on a CPU, BLAS is 2 to 4 times faster with the weight on the left."""
-    rows = inputs.numel() // inputs.shape[-1]
-    if rows > FEW_ROWS or not inputs.is_cpu:
+    # While a graph is traced, the inputs only stand for a tensor.
+    if not isinstance(inputs, Tensor) or not inputs.is_cpu or (rows := inputs.shape[:-1].numel()) > FEW_ROWS:
         return functional.linear(inputs, weight, bias)
     # One row would take the matrix-vector routine, which runs on one thread.
     columns = inputs.reshape(rows, -1).expand(max(rows, 2), -1).contiguous().T
@@ -50,6 +53,7 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
+        self.scale = (width // heads) ** -0.5
         self.q_proj = Linear(width, width)
         self.k_proj = Linear(width, width, bias=False)
         self.v_proj = Linear(width, width)
@@ -63,7 +67,7 @@ class Attention(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """Inputs are [B, heads, length, D / heads]; the result is [B, length, D]."""
-        attended = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+        attended = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, scale=self.scale)
         return self.out_proj(attended.transpose(1, 2).flatten(2))
 
     def _split_heads(self, states: Tensor) -> Tensor:

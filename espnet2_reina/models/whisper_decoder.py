@@ -8,10 +8,14 @@ from espnet2_reina.data.tokenizer import WhisperTokenizer
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.cached_decoder import CachedDecoder
 from espnet2_reina.models.checkpoint import Checkpoint
-from espnet2_reina.models.layers import Table, project
+from espnet2_reina.models.layers import Graph, Table, project
+
+EXACT_TOKENS = 64
 
 
 class WhisperDecoder(CachedDecoder):
+    rough_logits: Graph | None = None
+
     @typechecked
     def __init__(self, checkpoint: Checkpoint, alignment_heads: list[list[int]] | None = None) -> None:
         """`alignment_heads` are [layer, head] pairs: by default the checkpoint's, else the upper layers' all."""
@@ -35,4 +39,10 @@ class WhisperDecoder(CachedDecoder):
         return self.embed_tokens(tokens) + self.embed_positions(positions)
 
     def logits(self, states: Tensor) -> Tensor:
-        return project(states, self.embed_tokens.weight)
+        weight = self.embed_tokens.weight
+        if self.rough_logits is None or states.ndim != 2:
+            return project(states, weight)
+        # Reading the whole table is a third of a step. int8 finds the few tokens that matter, which are then exact.
+        (logits,) = self.rough_logits(states)
+        likeliest = logits.topk(EXACT_TOKENS, sorted=False).indices
+        return logits.scatter_(1, likeliest, (weight[likeliest] @ states[..., None])[..., 0])

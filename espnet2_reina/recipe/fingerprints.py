@@ -1,29 +1,22 @@
 """Short names for what a step depends on."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from espnet2_reina.data.audio import MEDIA_SUFFIXES
-from espnet2_reina.files import file_digest, file_state, write_text
+from espnet2_reina.files import file_state, fingerprint, remembered_digest, spelt
 
 REMEMBERED = Path("exp/.digests")
-# A smaller file is quicker to hash again, and may change twice within one tick of the file system's clock.
-REMEMBER_FROM_BYTES = 8 << 20
-
-
-def fingerprint(inputs: object) -> str:
-    return hashlib.sha256(_spelt(inputs)).hexdigest()[:12]
 
 
 def fingerprint_rows(rows: Iterable[object]) -> str:
     """The `fingerprint` of their list, without holding it."""
     hashed = hashlib.sha256(b"[")
     for number, row in enumerate(rows):
-        hashed.update(b", " * bool(number) + _spelt(row))
+        hashed.update(b", " * bool(number) + spelt(row))
     hashed.update(b"]")
     return hashed.hexdigest()[:12]
 
@@ -43,16 +36,6 @@ def _is_data(folder: os.DirEntry[str]) -> bool:
     return not folder.is_symlink() and not Path.cwd().samefile(folder.path)
 
 
-def _spelt(inputs: object) -> bytes:
-    return json.dumps(inputs, sort_keys=True, default=str).encode()
-
-
 def digest(path: Path) -> str:
-    """Of the content. A large file is read once, so that a stage starts as fast on any corpus."""
-    status = path.stat()
-    if status.st_size < REMEMBER_FROM_BYTES:
-        return file_digest(path)
-    note = REMEMBERED / fingerprint([path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    if not note.is_file():
-        write_text(note, file_digest(path))
-    return note.read_text()
+    """A large file is read once, so that a stage starts as fast on any corpus."""
+    return remembered_digest(path, REMEMBERED)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.kaldi import has_audio, read_data_dir
 from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import file_state
+from espnet2_reina.files import file_state, fingerprint
 from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.recipe.config import TRAINING_STAGES, RecipeConfig, RunOptions
-from espnet2_reina.recipe.fingerprints import digest, fingerprint, fingerprint_rows, tree_state
+from espnet2_reina.recipe.fingerprints import digest, fingerprint_rows, tree_state
 from espnet2_reina.recipe.sources import FROM_OPTIONS, named_corpora
 from espnet2_reina.recipe.step import Step
 from espnet2_reina.streaming.settings import profile_settings

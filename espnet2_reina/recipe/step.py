@@ -11,8 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import write_text
-from espnet2_reina.recipe.fingerprints import fingerprint
+from espnet2_reina.files import fingerprint, write_text
 
 logger = logging.getLogger(__name__)
 

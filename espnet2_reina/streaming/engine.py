@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from scipy.optimize import isotonic_regression
 
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.streaming import safeguards
@@ -41,7 +39,7 @@ class _Search:
     row: int
     prompt: Tokens
     beams: BeamSearch
-    reads: set[Tokens] = field(default_factory=set)  # the hypotheses after which the policy said READ
+    reads: dict[Tokens, int] = field(default_factory=dict)  # where the policy said READ, and the likeliest token there
     best: Tokens = ()
     frames: Sequence[int] = ()  # that the window's tokens and the best ones attend to
 
@@ -74,7 +72,8 @@ class Engine:
         found = [(stream, rounds) for stream in streams if (rounds := self._windows.next_rounds(stream))]
         if not found:
             return []
-        searches = self._search([due for _, rounds in found for due in rounds])
+        with self.model.sharing_cores():
+            searches = self._search([due for _, rounds in found for due in rounds])
         spent = (time.perf_counter() - started) / len(found)
         for stream, _ in found:
             stream.compute_seconds += spent
@@ -91,6 +90,13 @@ class Engine:
         placed = [(distinct.index(span), due) for span, due in zip(spans, rounds, strict=True)]
         self._find_languages(tree, placed)
         searches = [self._start_search(row, due) for row, due in placed if due.window.language is not None]
+        drafts: dict[int, list[Tokens]] = {}
+        for search in searches:
+            # What the last round held back is often written again, and then needs no step of its own.
+            held = search.due.window.unsettled + search.due.window.guess
+            drafts.setdefault(search.row, []).append(search.query(held[: max(0, search.beams.max_tokens)]).prefix)
+        if drafts:
+            tree.grow(drafts)
 
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
             queried = list(dict.fromkeys(query for _, queries in asking for query in queries))
@@ -164,9 +170,9 @@ class Engine:
             return safeguards.looped_tokens(search.due.window.tokens + tokens) if self.settings.safeguards else 0
 
         overdue, stops = self._overdue_frames(search.due), []
-        for hypothesis, read in zip(search.beams.live, reads, strict=True):
+        for hypothesis, own, read in zip(search.beams.live, options, reads, strict=True):
             if read:
-                search.reads.add(hypothesis.tokens)
+                search.reads[hypothesis.tokens] = own[0][0]
             capped = read and overdue > 0 and frames(hypothesis.tokens)[-1] < overdue
             stops.append((read and not capped) or bool(hypothesis.tokens and looped(hypothesis.tokens)))
         search.beams.advance(options, stops)
@@ -186,7 +192,7 @@ class Engine:
         stream, track, window, end = due
         n_before = len(window.tokens)
         # Translation reorders words, but a cut needs one place with the earlier words on one side.
-        frames = isotonic_regression(search.frames).x if search.frames else np.zeros(0)
+        frames = safeguards.rising(search.frames)
         samples_per_frame = stream.tape.rate / self.model.encoder.frames_per_second
         window.places = [min(end, window.start + int(frame * samples_per_frame)) for frame in frames]
 
@@ -205,4 +211,5 @@ class Engine:
             )
             track.releases.append(Release(track.last_word, stream.compute_seconds, stream.busy_until))
         window.tokens, window.unsettled = window.tokens + tokens, best[len(tokens) :]
+        window.guess = (search.reads[best],) if best in search.reads else ()
         self._windows.after(due, stopped=search.beams.best not in search.reads)

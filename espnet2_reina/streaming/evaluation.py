@@ -89,7 +89,7 @@ class Evaluation:
         Decoded(
             model=self.translator.name,
             profile=self.translator.profile,
-            search=str(self.engine.settings),
+            search=f"{self.engine.settings}, {self.translator.arithmetic.precision}",
             directions=sorted(by_direction),
             self_referenced=self_referenced,
             timed=self.timed,

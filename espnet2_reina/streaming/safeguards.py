@@ -1,5 +1,7 @@
 """What keeps a live translation going when the policy never writes, or the decoder never stops."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -17,6 +19,15 @@ def attended_frames(attention: Tensor) -> NDArray[np.int64]:
     """The median of each row of [N, audio frames]. A peak would jump to any frame that soaks up attention."""
     summed = attention.cumsum(-1)
     return (summed < summed[:, -1:] / 2).sum(-1).cpu().numpy()
+
+
+def rising(values: Sequence[float]) -> NDArray[np.float64]:
+    """Isotonic regression, by its max-min formula. Importing SciPy's would add half a second to the first word."""
+    sums = np.cumsum([0.0, *values])
+    first, last = np.ogrid[: len(values), : len(values)]
+    means = (sums[last + 1] - sums[first]) / np.maximum(last + 1 - first, 1)
+    lowest_on = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.where(first <= last, lowest_on, -np.inf).max(0, initial=-np.inf)
 
 
 def looped_tokens(tokens: Tokens) -> int:

@@ -22,6 +22,10 @@ class SearchSettings(Config):
         padding, safeguards = "no" if self.padding == "none" else self.padding, "on" if self.safeguards else "off"
         return f"{self.chunk:g} s chunks, beam {self.beam}, {padding} padding, safeguards {safeguards}"
 
+    def lags_like(self, other: "SearchSettings") -> bool:
+        """The paddings give nearly the same outputs, so one's thresholds serve the other."""
+        return self.adjusted(padding=other.padding) == other
+
     def adjusted(self, **changes: object) -> "SearchSettings":
         """None keeps a setting."""
         return self.parse(self.model_dump() | {name: value for name, value in changes.items() if value is not None})

@@ -49,6 +49,7 @@ class Window:
     language: str | None = None  # None until it is detected
     tokens: Tokens = ()
     unsettled: Tokens = ()  # what the last round wrote after them
+    guess: Tokens = ()  # the token that it would have written next
     places: list[int] = field(default_factory=list)  # where each of both was said
     wants_round: bool = True
 

@@ -54,13 +54,17 @@ class WhisperThresholds(Config):
 
 def superseded(old: Sequence[Calibration], new: Sequence[Calibration]) -> list[Calibration]:
     """The new calibrations, and the old ones for whatever those do not cover."""
-    covered = {(found.policy, found.settings, direction) for found in new for direction in found.directions}
+
+    def key(found: Calibration, direction: str) -> object:
+        return found.policy, found.settings.adjusted(padding="none"), direction
+
+    covered = {key(found, direction) for found in new for direction in found.directions}
     return [
         *new,
         *(
             found.model_copy(update={"directions": left})
             for found in old
-            if (left := [d for d in found.directions if (found.policy, found.settings, d) not in covered])
+            if (left := [d for d in found.directions if key(found, d) not in covered])
         ),
     ]
 
@@ -71,7 +75,7 @@ def best_calibration(
     def fit(calibration: Calibration) -> tuple[bool, bool, int]:
         covered = direction in calibration.directions
         # The narrowest calibration that covers the direction, else the broadest.
-        return calibration.settings == settings, covered, len(calibration.directions) * (-1 if covered else 1)
+        return calibration.settings.lags_like(settings), covered, len(calibration.directions) * (-1 if covered else 1)
 
     return max((found for found in calibrations if found.policy == policy), key=fit, default=None)
 
@@ -85,7 +89,7 @@ def choose_threshold(
             f"this model has no calibration for the policy {policy}; run reina calibrate, or give a threshold"
         )
     notes = []
-    if best.settings != settings:
+    if not best.settings.lags_like(settings):
         notes.append(f"{policy} was calibrated with {best.settings}, not {settings}; the latency will differ")
     if direction and direction not in best.directions:
         notes.append(f"{policy} was calibrated on {', '.join(best.directions)}; on {direction} the latency may differ")

@@ -16,6 +16,7 @@ from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import PACKED_DESCRIPTION, Checkpoint, refuse_transcribers
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
+from espnet2_reina.runtime.loading import Arithmetic, load_base
 from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies import policy_class
@@ -33,7 +34,6 @@ from espnet2_reina.streaming.thresholds import (
 
 logger = logging.getLogger(__name__)
 
-PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 # The rest of Whisper's 448 positions is for the translation.
 MOST_PROMPT_TOKENS = 160
 MOST_NOTES = 1000
@@ -47,10 +47,12 @@ class StreamingTranslator:
         profile: str,
         networks: Mapping[str, AbsPolicyNetwork] | None = None,
         calibrations: Sequence[Calibration] = (),
+        arithmetic: Arithmetic | None = None,
     ) -> None:
         self.name = name
         self.base = base
         self.profile = profile
+        self.arithmetic = arithmetic or Arithmetic(profile_settings(profile).padding, "fp32")
         self.networks = networks or {}
         self.calibrations = calibrations
         self.notes: list[str] = []  # where the thresholds that were used did not fit the request
@@ -64,12 +66,14 @@ class StreamingTranslator:
         *,
         profile: str | None = None,
         device: str | None = None,
-        precision: str = "fp32",
+        precision: str | None = None,
+        padding: str | None = None,
         threads: int | None = None,
     ) -> "StreamingTranslator":
-        """Load a packed model, or a Whisper checkpoint by hub name or folder."""
-        if precision not in PRECISIONS:
-            raise UserError(f"there is no precision {precision!r}; choose from {', '.join(PRECISIONS)}")
+        """Load a packed model, or a Whisper checkpoint by hub name or folder.
+
+        Under the `live` profile, a precision or a padding that is not given is the fastest that keeps the quality.
+        """
         if threads is not None:
             if threads < 1:
                 raise UserError(f"the number of threads must be at least 1, not {threads}")
@@ -85,15 +89,18 @@ class StreamingTranslator:
                 profile or description.profile,
                 place,
                 description.weights_in(folder),
+                padding,
+                precision,
             )
             translator.calibrations = description.calibrations
         else:
             refuse_transcribers(name)
             checkpoint = Checkpoint(name)
-            translator = cls.assemble(name, checkpoint, Components(), profile or "live", place)
+            translator = cls.assemble(
+                name, checkpoint, Components(), profile or "live", place, None, padding, precision
+            )
             if checkpoint.is_whisper:
                 translator._use_whisper_thresholds(checkpoint)
-        translator.base.to(PRECISIONS[precision])
         return translator
 
     @classmethod
@@ -105,10 +112,12 @@ class StreamingTranslator:
         profile: str,
         device: torch.device,
         network_weights: Mapping[str, Path] | None = None,
+        padding: str | None = None,
+        precision: str | None = None,
     ) -> "StreamingTranslator":
-        base = (
-            components.on(checkpoint).with_padding(profile_settings(profile).padding).build_base(checkpoint).to(device)
-        )
+        if (own := profile_settings(profile).padding) != "condensed":
+            padding, precision = padding or own, precision or "fp32"
+        base, arithmetic = load_base(checkpoint, components, device, padding, precision)
         networks = {}
         for policy, path in (network_weights or {}).items():
             networks[policy] = components.build_policy_network(base).eval().requires_grad_(False).to(device)
@@ -116,7 +125,7 @@ class StreamingTranslator:
                 networks[policy].load_state_dict(safetensors.torch.load_file(path))
             except (OSError, RuntimeError, safetensors.SafetensorError):
                 raise UserError(f"{path} is missing, damaged or made for another model") from None
-        return cls(name, base, profile, networks)
+        return cls(name, base, profile, networks, arithmetic=arithmetic)
 
     def stream(
         self,
@@ -151,7 +160,7 @@ class StreamingTranslator:
         return terms
 
     def engine(self, chunk: float | None = None, beam: int | None = None) -> Engine:
-        padding = "none" if self.base.encoder.unpadded else None
+        padding = "none" if self.base.encoder.unpadded else self.arithmetic.padding
         return Engine(self.base, profile_settings(self.profile).adjusted(chunk=chunk, beam=beam, padding=padding))
 
     def default_policy(self) -> str:

@@ -1,0 +1,6 @@
+- {language: de, voice: f2, text: "Am Morgen fährt meine Schwester mit dem Zug in die Stadt, weil sie dort in einer Schule arbeitet.", english: "In the morning my sister takes the train to the city, because she works in a school there."}
+- {language: fr, voice: m3, text: "Nous avons acheté du pain et du fromage avant de rentrer à la maison.", english: "We bought bread and cheese before going home."}
+- {language: es, voice: f4, text: "El gobierno anunció que las escuelas abrirán de nuevo la próxima semana.", english: "The government announced that the schools will open again next week."}
+- {language: it, voice: m1, text: "Domani andremo al mare con i bambini, se il tempo sarà bello.", english: "Tomorrow we will go to the sea with the children, if the weather is good."}
+- {language: de, voice: m7, text: "Die Kinder spielen im Garten, während der Vater das Abendessen kocht.", english: "The children play in the garden while the father cooks dinner."}
+- {language: es, voice: m2, text: "Mi hermano vive en una casa pequeña cerca del río y trabaja en el hospital.", english: "My brother lives in a small house near the river and works in the hospital."}
