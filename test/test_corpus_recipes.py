@@ -9,7 +9,7 @@ import miniatures as mini
 import numpy as np
 import pytest
 import yaml
-from conftest import TINY, edit
+from conftest import BASE, edit
 from recipes import results_of, run_stages, shrunk
 
 from espnet2_reina import StreamingTranslator, UserError
@@ -135,7 +135,7 @@ def test_the_open_config_needs_nothing_that_cannot_be_downloaded(tmp_path, corpo
 def test_fleurs_runs_on_whisper_and_editing_its_yaml_swaps_the_corpus_and_the_pair(tmp_path, clips, micro_whisper):
     speech = clips[0].read().samples[:32000]
     data = mini.write_files(tmp_path / "corpora", mini.fleurs(speech) | mini.europarl_st(speech))
-    recipe = shrunk("fleurs", tmp_path, TINY)
+    recipe = shrunk("fleurs", tmp_path, BASE)
     edit(recipe / "conf/recipe.yaml", corpus_conf={"directions": ["fr-en"]})
     command = [recipe / "run.sh", "--config", "conf/small.yaml", "--data", data, "--stop_stage", "1"]
     assert "needs about 5.0 GB" in subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import TINY
+from conftest import BASE
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recipes import results_of, run_stages, shrunk
@@ -32,7 +32,7 @@ def with_pauses(clips):
 def test_a_bare_folder_with_one_side_of_a_long_call_runs_to_the_end(tmp_path, french):
     speech = with_pauses(french[:12])
     layout = {"calls/a long call.wav": mini.wav(np.stack([0 * speech, speech], 1)), "notes.txt": "", "._a.wav": "x"}
-    recipe = shrunk("custom", tmp_path, TINY)
+    recipe = shrunk("custom", tmp_path, BASE)
     data = mini.write_files(tmp_path / "my audio", layout)
     with pytest.raises(SystemExit, match="--src_lang"):
         run_stages(recipe, 1, 1, data=data)

@@ -3,7 +3,7 @@
 import pytest
 import safetensors.torch
 import torch
-from conftest import TINY, timed
+from conftest import BASE, TINY, timed
 
 from espnet2_reina import StreamingTranslator, UserError, assets
 from espnet2_reina.models.builder import Components
@@ -15,8 +15,6 @@ from espnet2_reina.runtime.loading import divergence, forced_log_probs
 from espnet2_reina.runtime.quantising import Int8Projection
 from espnet2_reina.runtime.tracing import trace
 from espnet2_reina.streaming.sweep import sweep
-
-BASE = "openai/whisper-base"
 
 
 def load(model, **options):

@@ -92,7 +92,8 @@ def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeyp
     first = fingerprints.digest(path)
     with monkeypatch.context() as patched:
         patched.setattr(files, "file_digest", None)
-        assert fingerprints.digest(path) == first == files.file_digest(path)
+        assert fingerprints.digest(path) == first
+    assert first == files.file_digest(path)
     path.write_text("three")
     assert fingerprints.digest(path) == files.file_digest(path)
 

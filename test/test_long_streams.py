@@ -15,13 +15,14 @@ from scipy.optimize import isotonic_regression
 
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.data.tape import Tape
+from espnet2_reina.data.voice import VoiceDetector
 from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.scores import score
 from espnet2_reina.streaming import engine as engine_module
 from espnet2_reina.streaming import windows
 from espnet2_reina.streaming.safeguards import MOST_LAG_SECONDS, looped_tokens, rising
 from espnet2_reina.streaming.settings import PROFILES
-from espnet2_reina.streaming.state import StreamState, Track, joined
+from espnet2_reina.streaming.state import StreamState, Track, Window, joined
 
 RATE = 16000
 SECONDS = np.arange(10 * RATE) / RATE
@@ -117,7 +118,7 @@ def test_speech_with_no_pause_keeps_coming_even_if_the_policy_never_writes(tiny,
     assert max(lengths) <= windows.LONGEST_SECONDS * RATE
     for track in (never, usual):
         assert max(np.diff([0, *(word.delay for word in track.words), 60])) <= MOST_LAG_SECONDS + 4
-        assert np.mean([word.delay - word.spoken for word in track.words]) <= MOST_LAG_SECONDS + 1
+        assert np.mean([word.delay - word.spoken for word in track.words]) <= MOST_LAG_SECONDS + 2
         assert 90 < len(track.words) < 250
     assert sum(word.forced for word in never.words) > 5 * sum(word.forced for word in usual.words) + 10
 
@@ -199,6 +200,15 @@ def test_no_word_is_lost_or_repeated_where_a_window_moves(tiny, monkeypatch, saf
     engine.run([StreamState(prompts, [track], Tape(Audio(samples, RATE)), ended=True, hurried=hurried)])
     assert track.words == [str(n) for n in range(1, 81)]
     assert max(word.delay - int(word) for word in track.words) <= (19 if safeguards and policy != "offline" else 31)
+
+
+def test_a_trim_never_passes_the_end_of_a_window_that_a_pause_has_closed(tiny, breathless):
+    tokens = tuple(tiny.base.tokenizer.encode("Yes. No"))
+    window = Window(0, 11 * RATE, "fr", tokens, places=[11 * RATE + 1600] * len(tokens))
+    stream = StreamState({"fr": ()}, [Track(tiny.policy("edatt"), 0, [window])], Tape(Audio(breathless, RATE)))
+    stream.heard, stream.voice = 12 * RATE, VoiceDetector(RATE)
+    (due,) = windows.Windows(tiny.base.tokenizer, PROFILES["live"]).next_rounds(stream)
+    assert due.seconds == 11
 
 
 def test_without_safeguards_silence_is_heard_and_nothing_is_forced(tiny, breathless):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import TINY, edit
+from conftest import BASE, edit
 
 from espnet2_reina.data.kaldi import write_data_dir
 from espnet2_reina.recipe.layout import lay_out
@@ -50,7 +50,7 @@ def with_package(tmp_path):
 
 
 def test_a_policy_from_another_package_drives_the_command(with_package, clips):
-    options = ["--model", TINY, "--source-lang", "fr", "--policy", "unfocused", "--threshold", "1", "--format", "jsonl"]
+    options = ["--model", BASE, "--source-lang", "fr", "--policy", "unfocused", "--threshold", "1", "--format", "jsonl"]
     program = "import sys; from espnet2_reina.bin.reina import main; main(); print(*sys.modules, file=sys.stderr)"
     done = with_package(sys.executable, "-c", program, "translate", clips[0].audio, *options)
     assert json.loads(done.stdout.splitlines()[0])["delay"] < clips[0].read().seconds
@@ -65,7 +65,7 @@ def test_a_recipe_trains_with_an_outside_loss_and_scores_an_outside_policy(with_
     edit(script.parent / "conf/shared/train_policy_small.yaml", **training, batch_size=4)
     edit(
         script.parent / "conf/recipe.yaml",
-        model=TINY,
+        model=BASE,
         test_sets=["dev"],
         latencies=[2],
         policies=["reina", "unfocused"],

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import TINY, edit, written
+from conftest import BASE, edit, written
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.recipe.layout import lay_out
@@ -20,7 +20,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 def command(recipe, *options):
-    return [recipe / "run.sh", "--model", TINY, "--max_hours", "0.008", *map(str, options)]
+    return [recipe / "run.sh", "--model", BASE, "--max_hours", "0.008", *map(str, options)]
 
 
 def run(recipe, *options, status=0):

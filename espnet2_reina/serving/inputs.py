@@ -26,6 +26,7 @@ QUICK_START = {"analyzeduration": "200000", "max_probe_packets": "1"}
 class Inbox:
     def __init__(self, pieces: Iterator[Audio], live: bool | None) -> None:
         self._pace = Pace(live)
+        self._is_file = live is False
         self._waiting: deque[Audio] = deque()
         self._seconds = 0.0
         self._changed = threading.Condition()
@@ -41,13 +42,13 @@ class Inbox:
             raise self.error
 
     def stop(self) -> None:
-        """End after the live audio that waits; a recording ends at once. Safe in a signal handler."""
+        """End after the audio that waits; a file, which can be read again, at once. Safe in a signal handler."""
         self._stopped = True
 
     def chunks(self, seconds: float) -> Iterator[tuple[Audio, bool]]:
         """Up to a chunk at a time; or, with True, all that waits, when live audio has outrun the machine."""
         has_hurried = False
-        while not (self._stopped and not (self._pace.is_live and self._waiting)):
+        while not (self._stopped and (self._is_file or not self._waiting)):
             with self._changed:
                 if not self._changed.wait_for(lambda: self._waiting or self._ended, timeout=0.1):
                     continue

@@ -14,7 +14,7 @@ HURRY_NOTICE = "the audio comes faster than this machine translates it, so it is
 class Pace:
     def __init__(self, live: bool | None = None) -> None:
         """With None, the times of arrival decide."""
-        self.is_live = bool(live)
+        self._is_live = bool(live)
         self._decided = live is not None
         self._began: float | None = None
         self._seconds = 0.0
@@ -23,11 +23,11 @@ class Pace:
         now = time.monotonic()
         self._began, self._seconds = self._began or now, self._seconds + seconds
         if not self._decided:
-            self.is_live = self._seconds <= FASTEST_LIVE_RATE * (now - self._began) + BURST_SECONDS
+            self._is_live = self._seconds <= FASTEST_LIVE_RATE * (now - self._began) + BURST_SECONDS
 
     def held_up(self) -> None:
         """From here on, the times of arrival are the reader's own."""
         self._decided = True
 
     def hurries(self, waiting_seconds: float, chunk: float) -> bool:
-        return self.is_live and waiting_seconds >= max(BEHIND_SECONDS, 2 * chunk)
+        return self._is_live and waiting_seconds >= max(BEHIND_SECONDS, 2 * chunk)

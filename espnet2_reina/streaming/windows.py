@@ -116,8 +116,10 @@ class Windows:
         old = bisect_right(places, places[len(tokens) - 1] - stream.tape.n_samples(OVERLAP_SECONDS))
         if not (n_dropped := max(sentences or [n for n in starts if n < old], default=0)):
             return
-        window.start = stream.tape.quietest(places[n_dropped - 1], places[n_dropped])
-        window.tokens, window.places = tokens[n_dropped:], places[n_dropped:]
+        cut = stream.tape.quietest(places[n_dropped - 1], places[n_dropped])
+        # Words can attend to the pause that has since closed the window.
+        if cut + stream.tape.n_samples(LEAST_SPEECH_SECONDS) < (window.end or stream.heard):
+            window.start, window.tokens, window.places = cut, tokens[n_dropped:], places[n_dropped:]
 
 
 def _mark(track: Track, boundary: Boundary, longest: int) -> None:
