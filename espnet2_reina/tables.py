@@ -33,10 +33,8 @@ def read_table(
         if not any(cells):
             continue
         if any(cells[len(header) :]):
-            raise UserError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
-                f"put quotes around a cell that holds {delimiter!r}"
-            )
+            mend = "a cell cannot hold a tab" if delimiter == "\t" else f"put quotes around a cell with {delimiter!r}"
+            raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; {mend}")
         row = dict(zip(header, cells, strict=False))
         yield line, {name: row.get(name, "") for name in wanted}
 
@@ -52,9 +50,9 @@ def parse_number(text: str) -> float:
 
 
 def parse_channel(text: str) -> int | None:
-    if not re.fullmatch(r"[0-9]*", text):
+    if not re.fullmatch(r"([0-9]+([.,]0*)?)?", text):  # a column with gaps is often saved as floats
         raise UserError(f"channel {text!r} is not a whole number, counted from 0")
-    return int(text) if text else None
+    return int(parse_number(text)) if text else None
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:

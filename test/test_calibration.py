@@ -151,9 +151,13 @@ FORMAT_1_SHAPES = {
 }
 
 
-def test_a_packed_model_of_format_1_opens(tmp_path, clips):
-    """Users have such folders. Never change this one: add a migration instead."""
-    (tmp_path / "model.yaml").write_text(FORMAT_1)
+FORMAT_3 = FORMAT_1.replace("version: 1", "version: 3").replace("condensed}", "condensed, safeguards: true}")
+
+
+@pytest.mark.parametrize("description", [FORMAT_1, FORMAT_3], ids=["1", "3"])
+def test_a_packed_model_of_a_released_format_opens(tmp_path, clips, description):
+    """Users have such folders. Never change these: add a migration instead."""
+    (tmp_path / "model.yaml").write_text(description)
     (tmp_path / "base").symlink_to(Checkpoint(TINY).folder)
     weights = {f"{name}weight": torch.zeros(shape) for name, shape in FORMAT_1_SHAPES.items()}
     weights |= {f"{name}bias": torch.ones(shape[0]) for name, shape in FORMAT_1_SHAPES.items()}

@@ -89,6 +89,11 @@ def test_an_encoder_that_learns_does_not_use_padding_frozen_from_its_old_weights
     assert encoder.requires_grad_()([waveform]).states.shape[1] == 1500
 
 
+def test_a_new_decoder_never_learns_from_frozen_padding(tokens):
+    components = Components(decoder="tagged", decoder_conf={"width": 8, "layers": 1, "heads": 1})
+    assert components.build_base(Checkpoint(TINY, tokens)).encoder.frozen is None
+
+
 def test_a_folder_that_was_being_derived_when_its_job_died_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr(assets, "assets_folder", lambda: tmp_path)
     with pytest.raises(ZeroDivisionError):

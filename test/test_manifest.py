@@ -55,6 +55,10 @@ def test_a_bad_manifest_names_the_line_and_the_cause(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+def test_a_channel_may_be_saved_as_a_float(tmp_path):
+    assert [u.channel for u in read(tmp_path, "id,audio,src_lang,channel\na,a,fr,1.0\nb,b,fr,\n")] == [1, None]
+
+
 def test_decomposed_accents_are_composed(tmp_path):
     assert read(tmp_path, "id,audio,src_lang,translation\na,a.wav,fr,cafe\u0301\n")[0].translation == "caf\u00e9"
 

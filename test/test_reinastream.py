@@ -136,6 +136,15 @@ def test_an_exported_base_opens_under_any_profile_with_the_same_output(exported,
         translator.stream("fr", policy="edatt")
 
 
+def test_its_graphs_compute_what_its_modules_do(exported, base, monkeypatch):
+    monkeypatch.setattr("espnet2_reina.runtime.loading.NARROWEST_GRAPH", 0)
+    traced = StreamingTranslator.from_pretrained(exported, device="cpu").base
+    rows = [noise(8000), noise(3333)], [base.tokenizer.prompt("fr", "en")] * 2, [[6, 7], [8]]
+    assert traced.has_graphs
+    for found, expected in zip(traced.force(*rows), base.force(*rows), strict=True):
+        torch.testing.assert_close(vars(found), vars(expected), atol=1e-4, rtol=0)
+
+
 def test_an_added_language_changes_nothing_that_was_trained(exported, base, tmp_path):
     write_tokenizer(tmp_path, base.tokenizer.pieces, base.tokenizer.tags.extended(["de"], ["fr-de"]))
     grown = Components().build_base(Checkpoint(str(exported), tmp_path))

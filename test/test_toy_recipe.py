@@ -239,11 +239,11 @@ def test_a_dump_is_the_same_from_two_jobs_and_from_one_that_was_interrupted(tmp_
 
     reads, read = [], Utterance.read
 
-    def interrupted(clip):
+    def interrupted(clip, **options):
         reads.append(clip.id)
         if len(reads) == parts.CLIPS_PER_PART + 2:
             raise KeyboardInterrupt
-        return read(clip)
+        return read(clip, **options)
 
     monkeypatch.setattr(Utterance, "read", interrupted)
     with pytest.raises(SystemExit, match="130"):

@@ -38,7 +38,7 @@ policy_network_choices = _choices("policy_network", AbsPolicyNetwork, "transform
 policy_loss_choices = _choices("policy_loss", AbsPolicyLoss, "reina", reina=ReinaLoss, divergence=DivergenceLoss)
 BASE_CHOICES = (encoder_choices, decoder_choices, text_encoder_choices)
 # The options that a later stage may change: trained weights do not depend on them.
-FREE_OPTIONS = ("dropout", "attention_layer", "alignment_heads", "margin", "representatives")
+FREE_OPTIONS = ("dropout", "attention_layer", "alignment_heads", "margin", "representatives", "freezes_padding")
 
 
 class Components(Config):
@@ -100,6 +100,9 @@ class Components(Config):
     def build_base(self, checkpoint: Checkpoint) -> BaseModel:
         """Frozen, and in eval mode."""
         own = self.on(checkpoint)
+        if own.encoder == "whisper" and own.decoder != "whisper":
+            # Such a decoder learns from what representatives give, and must get the same once it is trained.
+            own = own.model_copy(update={"encoder_conf": own.encoder_conf | {"freezes_padding": False}})
         base = BaseModel(own._build(encoder_choices, checkpoint), own.build_decoder(checkpoint))
         return base.eval().requires_grad_(False)
 

@@ -66,6 +66,7 @@ class WhisperEncoder(AbsSpeechEncoder):
         margin: int = 25,
         representatives: int = 48,
         position_code: Literal["time2vec"] | None = None,
+        freezes_padding: bool = True,
     ) -> None:
         super().__init__()
         if margin < MIN_MARGIN or representatives < 1:
@@ -95,8 +96,7 @@ class WhisperEncoder(AbsSpeechEncoder):
         self.plan = PaddingPlan.full(self.total_frames)
         self.frozen: FrozenPadding | None = None
         if padding == "condensed":
-            # A decoder of ours was trained on what representatives give, and keeps them.
-            n_frozen = FROZEN_LAYERS.get((len(self.layers), width), 0) * checkpoint.is_whisper
+            n_frozen = FROZEN_LAYERS.get((len(self.layers), width), 0) * freezes_padding
             key = fingerprint([PADDING_VERSION, checkpoint.digest, n_frozen, representatives])
             path = derived(f"padding_{key}", partial(self._save_padding, n_frozen, representatives)) / PADDING_FILE
             if n_frozen:
