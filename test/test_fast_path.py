@@ -35,13 +35,14 @@ def test_the_graphs_give_the_words_of_the_torch_modules(tiny, clips, beam):
 
 
 def test_the_default_path_of_whisper_base_stays_close_to_padded_fp32(base, clips):
-    assert base.arithmetic == ("condensed", "int8")
+    assert base.arithmetic == ("condensed", "fp32")
     examples = [make_example(base.base.tokenizer, clip, lambda _: []) for clip in clips]
     exact, fast = (forced_log_probs(own.base, examples) for own in (load(BASE, padding="full", precision="fp32"), base))
     assert 0 < divergence(exact, fast) < 0.01
 
 
-def test_int8_gives_the_same_words_alone_and_in_a_batch(base, clips):
+def test_int8_gives_the_same_words_alone_and_in_a_batch(clips):
+    base = load(TINY, padding="condensed", precision="int8")
     engine = base.engine()
     rows = sweep(engine, clips, lambda c: [base.track("edatt", None, engine.settings, s, None) for s in (1, 2)], "")
     for clip, (_, batched) in zip(clips, rows, strict=True):
@@ -63,7 +64,7 @@ def test_int8_survives_huge_channels_and_huge_frames(tmp_path):
 
 def test_a_checkpoint_on_which_the_fast_path_disagrees_gets_the_exact_one(tmp_path, monkeypatch):
     """This encoder gives the padding's late positions a meaning that no merged group can stand for."""
-    monkeypatch.setattr(loading, "NARROWEST_FAST", 0)
+    monkeypatch.setattr(loading, "NARROWEST_CONDENSED", 0)
     monkeypatch.setattr(loading, "N_CHECKED", 1)
     Checkpoint(TINY).copy_to(tmp_path / "tuned")
     assert load(tmp_path / "tuned").arithmetic.padding == "condensed"

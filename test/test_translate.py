@@ -107,18 +107,21 @@ def test_files_that_were_joined_may_change_their_rate_and_channels(tmp_path):
     assert read_audio(tmp_path / "a.aac").seconds == pytest.approx(4, abs=0.2)
 
 
-def test_ctrl_c_flushes_the_last_words(pcm, expected):
+def test_ctrl_c_flushes_the_last_words(tiny, pcm):
+    samples = pcm[: 44 * 1024]  # whole packets of FFmpeg's
+    stream = tiny.stream("fr", threshold=1)
+    early, last = stream.push(samples, 16000), stream.finish()
     command = [sys.executable, "-m", "espnet2_reina.bin.reina", "translate", "-", "--raw-rate", "16000", *OPTIONS]
-    with subprocess.Popen([*command, "--format", "jsonl"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdin.write(pcm.tobytes())
+    command += ["--format", "jsonl", "--threshold", "1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(samples.tobytes())
         process.stdin.flush()
-        due = [word for word in expected if word.delay < expected[-1].delay]
-        lines = [process.stdout.readline() for _ in due]  # the pipe is still open
+        lines = [process.stdout.readline()]  # the pipe is still open
         process.send_signal(signal.SIGINT)
-        rest = process.stdout.readlines()
+        lines += process.stdout.readlines()
         assert process.wait() == 130
-    assert [json.loads(line)["text"] for line in lines] == due
-    assert rest
+    assert early and last
+    assert [json.loads(line)["text"] for line in lines] == early + last
 
 
 def test_the_microphone_is_heard_until_ctrl_c_with_all_that_waits(reina, tiny, pcm, monkeypatch):

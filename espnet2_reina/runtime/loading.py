@@ -24,8 +24,8 @@ logger = logging.getLogger(__name__)
 # Part of the cache's key: raise it whenever the layers, the graphs or the check change.
 VERSION = 1
 PRECISIONS = {"fp32": torch.float32, "int8": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-# Narrower checkpoints miss 97% agreement on real speech, with any short cut, and with int8 in every layer.
-NARROWEST_FAST, NARROWEST_ALL_INT8 = 512, 768
+# Narrower checkpoints miss 97% agreement on real speech, with condensed padding and with int8.
+NARROWEST_CONDENSED, NARROWEST_INT8 = 512, 768
 NARROWEST_GRAPH = 256  # below this, torch is as quick
 # On the probe. The stock checkpoints that pass on real speech stay under a third of it.
 MOST_DIVERGENCE = 0.012
@@ -56,10 +56,10 @@ def load_base(
     paddings = [padding] if padding else ["condensed", "full"] if is_stock_shape else ["condensed"]
     if components.encoder_conf.get("padding") == "none":
         paddings = ["none"]
-    elif is_stock_shape and not padding and width < NARROWEST_FAST:
+    elif is_stock_shape and not padding and width < NARROWEST_CONDENSED:
         paddings = ["full"]
     precisions = [precision or ("fp16" if device.type == "cuda" else "fp32")]
-    if has_graphs and not precision and is_stock_shape and width >= NARROWEST_FAST:
+    if has_graphs and not precision and is_stock_shape and width >= NARROWEST_INT8:
         precisions.insert(0, "int8")
     ladder = [*(Arithmetic(paddings[0], own) for own in precisions), Arithmetic(paddings[-1], precisions[-1])]
 
@@ -118,7 +118,7 @@ class _Paths:
         from espnet2_reina.runtime.quantising import watching_inputs
 
         base = self._in_torch(arithmetic.padding)
-        with watching_inputs(base, self._checkpoint.config["d_model"] >= NARROWEST_ALL_INT8) as peaks:
+        with watching_inputs(base) as peaks:
             for waveform in probe.waveforms() if arithmetic.precision == "int8" else ():
                 base.decoder.start(base.encoder([waveform]))
         graphs.save_encoder(base, peaks, folder)

@@ -4,7 +4,6 @@ Each channel is scaled to share its range between the input and the weight (Smoo
 rotated, which spreads what outliers remain (QuaRot). Last, each frame and each output gets a scale of its own.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,25 +18,19 @@ BLOCK = 64
 # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights would overflow.
 LARGEST_WEIGHT = 63
 LARGEST_INPUT, INPUT_ZERO = 127, 128
-# Half the work, and a quarter of the error.
-STURDY = re.compile("fc1|encoder_attn")
 ROTATION = torch.from_numpy(hadamard(BLOCK)).float() / BLOCK**0.5
 
 
 @contextmanager
-def watching_inputs(model: nn.Module, every_layer: bool) -> Iterator[dict[int, Tensor]]:
-    """The largest input in each channel, by the id of the weight: of every linear layer, or of the sturdy ones."""
+def watching_inputs(model: nn.Module) -> Iterator[dict[int, Tensor]]:
+    """The largest input of each linear layer in each channel, by the id of its weight."""
     peaks: dict[int, Tensor] = {}
 
     def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
         peak = inputs[0].abs().flatten(0, -2).amax(0)
         peaks[id(layer.weight)] = peak.maximum(peaks.get(id(layer.weight), peak))
 
-    hooks = [
-        layer.register_forward_pre_hook(note)
-        for name, layer in model.named_modules()
-        if isinstance(layer, nn.Linear) and (every_layer or STURDY.search(name))
-    ]
+    hooks = [layer.register_forward_pre_hook(note) for layer in model.modules() if isinstance(layer, nn.Linear)]
     yield peaks
     for hook in hooks:
         hook.remove()
