@@ -2,37 +2,35 @@ by_layers:
   '4':
   - policy: edatt
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [0.664, 0.821, 1.076, 1.335, 1.654, 2.185, 2.676, 3.198, 4.07, 4.917]
-    thresholds: [0.0556174, 0.0516292, 0.044005, 0.0340766, 0.0257024, 0.0146212,
-      0.0080283, 0.0045048, 0.00152532, 0.000192936]
-    average_laggings: [-1.833, -1.571, -1.295, -0.243, 0.658, 1.121, 2.285, 2.914,
-      3.935, 4.898]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.301, 1.308, 1.331, 1.406, 1.576, 1.906, 2.415, 2.831, 3.247, 3.357]
+    thresholds: [0.132863, 0.127776, 0.11528, 0.0919584, 0.0536761, 0.0231553, 0.0080973,
+      0.00312642, 0.00123771, 0.000159519]
+    average_laggings: [0.621, 0.628, 0.635, 0.662, 0.907, 1.346, 2.028, 2.534, 2.952,
+      3.064]
     options: {}
   - policy: alignatt
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [0.734, 0.833, 1.01, 1.041, 1.76, 2.066, 2.643, 3.377, 4.136, 4.943]
-    thresholds: [-24.0, -32.0, -44.0, -48.0, -49.0, -61.0, -82.0, -120.0, -180.0,
-      -291.0]
-    average_laggings: [-2.181, -2.181, -1.894, -1.894, 0.077, 0.077, 1.428, 3.133,
-      3.995, 4.934]
-    options: {smoothing_frames: 31, drop_last_frame: true}
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.535, 1.721, 1.795, 1.995, 2.315, 2.691, 3.153, 3.373]
+    thresholds: [-26.0, -47.0, -51.0, -62.0, -83.0, -116.0, -175.0, -299.0]
+    average_laggings: [0.842, 1.091, 1.139, 1.47, 1.935, 2.368, 2.893, 3.085]
+    options: {smoothing_frames: 51, drop_last_frame: false}
   - policy: local-agreement
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [1.096, 1.965, 2.761, 3.615, 4.301, 4.761, 4.938]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.627, 2.071, 2.503, 2.91, 3.133, 3.31, 3.377]
     thresholds: [-0.5, -0.75, -1.0, -1.5, -2.0, -3.0, -4.0]
-    average_laggings: [-0.936, 1.169, 2.094, 3.478, 4.209, 4.72, 4.927]
+    average_laggings: [1.15, 1.629, 2.178, 2.588, 2.824, 3.022, 3.089]
     options: {}
   - policy: wait-k
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [1.133, 1.324, 1.442, 1.631, 1.867, 2.293, 2.775, 3.359, 4.195, 4.981]
-    thresholds: [0.75, 0.1071, -0.7143, -1.5714, -2.3571, -3.3571, -4.4643, -6.0357,
-      -8.1429, -14.2857]
-    average_laggings: [-0.431, -0.131, 0.307, 0.842, 1.388, 1.875, 2.509, 3.167, 4.079,
-      4.969]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.139, 1.25, 1.434, 1.645, 1.901, 2.2, 2.533, 2.89, 3.203, 3.373]
+    thresholds: [0.6429, 0.1071, -0.7857, -1.5714, -2.4643, -3.3929, -4.5, -6.1429,
+      -8.1429, -14.1091]
+    average_laggings: [0.451, 0.612, 0.878, 1.103, 1.458, 1.779, 2.18, 2.606, 2.899,
+      3.085]
     options: {unit_seconds: 0.56}
   '6':
   - policy: edatt
@@ -70,32 +68,33 @@ by_layers:
   '12':
   - policy: edatt
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [0.869, 0.979, 1.08, 1.282, 1.585, 1.996, 2.505, 3.217, 4.035, 4.926]
-    thresholds: [0.373963, 0.304286, 0.209914, 0.0964228, 0.0334663, 0.0153387, 0.00735345,
-      0.00413433, 0.00184591, 0.000462172]
-    average_laggings: []
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.075, 1.095, 1.128, 1.276, 1.559, 1.918, 2.363, 2.658, 3.018, 3.379]
+    thresholds: [0.381142, 0.306049, 0.213211, 0.0882777, 0.033505, 0.0145886, 0.00722156,
+      0.00412556, 0.00194583, 0.000420627]
+    average_laggings: [0.896, 0.916, 0.959, 1.124, 1.386, 1.819, 2.253, 2.576, 2.941,
+      3.299]
     options: {}
   - policy: alignatt
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [1.024, 1.358, 1.538, 1.668, 2.201, 2.757, 3.39, 4.322, 5.145]
-    thresholds: [-25.0, -38.0, -48.0, -52.0, -74.0, -97.0, -131.0, -189.508, -322.889]
-    average_laggings: [0.755, 1.159, 1.367, 1.55, 2.086, 2.677, 3.359, 4.304, 5.139]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.215, 1.227, 1.485, 1.683, 2.007, 2.35, 2.71, 3.127, 3.391]
+    thresholds: [-24.0, -25.0, -40.0, -50.0, -70.0, -95.0, -126.518, -183.0, -301.342]
+    average_laggings: [1.028, 1.046, 1.305, 1.546, 1.886, 2.228, 2.626, 3.043, 3.32]
     options: {smoothing_frames: 15, drop_last_frame: false}
   - policy: local-agreement
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [1.236, 1.955, 2.617, 3.468, 4.219, 4.823, 5.175]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.389, 1.895, 2.366, 2.815, 3.097, 3.28, 3.401]
     thresholds: [-0.5, -0.75, -1.0, -1.5, -2.0, -3.0, -4.0]
-    average_laggings: [1.032, 1.81, 2.574, 3.431, 4.198, 4.819, 5.174]
+    average_laggings: [1.229, 1.8, 2.283, 2.742, 3.022, 3.209, 3.336]
     options: {}
   - policy: wait-k
     directions: [de-en, es-en, fr-en]
-    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: false}
-    latencies: [0.97, 0.998, 1.109, 1.468, 1.85, 2.256, 2.721, 3.466, 4.311, 5.155]
-    thresholds: [-1.1364, -1.6818, -2.3636, -3.2727, -4.4091, -5.5455, -6.8182, -8.5,
-      -11.2273, -17.1818]
-    average_laggings: [0.647, 0.767, 0.918, 1.192, 1.712, 2.169, 2.664, 3.433, 4.287,
-      5.149]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [1.057, 1.139, 1.27, 1.598, 1.889, 2.204, 2.537, 2.904, 3.273, 3.391]
+    thresholds: [-0.8182, -1.4091, -2.2727, -3.2727, -4.2273, -5.3636, -6.8182, -8.5,
+      -11.3636, -18.3415]
+    average_laggings: [0.599, 0.814, 1.119, 1.396, 1.768, 2.115, 2.452, 2.833, 3.199,
+      3.32]
     options: {unit_seconds: 0.44}
