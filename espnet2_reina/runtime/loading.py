@@ -58,7 +58,7 @@ def load_base(
         paddings = ["none"]
     elif is_stock_shape and not padding and width < NARROWEST_CONDENSED:
         paddings = ["full"]
-    precisions = [precision or ("fp16" if device.type == "cuda" else "fp32")]
+    precisions = [precision or ("fp16" if device.type == "cuda" and is_stock_shape else "fp32")]
     if has_graphs and not precision and is_stock_shape and width >= NARROWEST_INT8:
         precisions.insert(0, "int8")
     ladder = [*(Arithmetic(paddings[0], own) for own in precisions), Arithmetic(paddings[-1], precisions[-1])]
