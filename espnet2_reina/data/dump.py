@@ -55,7 +55,8 @@ class Clip(Utterance):
             pcm = read_archive_entry(Path(self.audio), self.archive_offset)[WAV_HEADER_BYTES:]
             if zlib.crc32(pcm) != self.checksum:
                 raise UserError("the archive is damaged; delete its folder and run from --stage 2")
-        return Audio(np.frombuffer(pcm, "<i2") / np.float32(32768), SAMPLE_RATE)
+        span = slice(round(self.start * SAMPLE_RATE), round(self.end * SAMPLE_RATE) if self.end else None)
+        return Audio(np.frombuffer(pcm, "<i2")[span] / np.float32(32768), SAMPLE_RATE)
 
 
 class ClipShard(Shard[Clip]):

@@ -48,12 +48,15 @@ class Shard[Record](Sequence[Record]):
         return len(self._offsets) - 1
 
     def __getitem__(self, index: Any) -> Any:
+        return self.parse(self.record(index))
+
+    def record(self, index: int) -> bytes:
         number = range(len(self))[index]
         start, end = self._offsets[number : number + 2]
         # Opened for each read, so that a data loader's workers share no file position.
         with self.path.open("rb") as file:
             file.seek(start)
-            return self.parse(file.read(end - start))
+            return file.read(end - start)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.folder,)

@@ -1,5 +1,6 @@
 """Where to cut an utterance, in samples."""
 
+import math
 from itertools import count, takewhile
 
 import numpy as np
@@ -16,7 +17,8 @@ def chunk_end(number: int, chunk: float, rate: int) -> int:
     return round(number * chunk * rate)
 
 
-def chunk_cuts(n_samples: int, chunk: float) -> list[int]:
-    """The ends of the whole chunks of 16 kHz audio: where a stream asks its policy."""
-    ends = (chunk_end(number, chunk, SAMPLE_RATE) for number in count(1))
+def chunk_cuts(n_samples: int, chunk: float, start: float = 0.0) -> list[int]:
+    """Where a stream asks its policy, in 16 kHz audio that begins `start` seconds into it: at the chunks' ends."""
+    offset = round(start * SAMPLE_RATE)
+    ends = (chunk_end(number, chunk, SAMPLE_RATE) - offset for number in count(math.ceil(start / chunk) + 1))
     return list(takewhile(lambda end: end <= n_samples, ends))

@@ -21,9 +21,10 @@ def pick_alignment_heads(base: BaseModel, examples: Iterable[Example]) -> list[l
     assert isinstance(decoder, CachedDecoder)
     # The lower layers' heads move along with the token's position, whatever it means.
     pairs = [pair for pair in decoder.every_head() if pair[0] >= len(decoder.layers) // 2]
-    decoder.watch_heads(pairs)
+    decoder.watch_heads(pairs)  # which also takes the decoder out of its graph
     seen: list[Tensor] = []
-    hooks = [layer.register_forward_hook(lambda _, __, output: seen.extend(output[1])) for layer in decoder.layers]
+    upper = decoder.layers[len(decoder.layers) // 2 :]
+    hooks = [layer.register_forward_hook(lambda _, __, output: seen.append(output[1])) for layer in upper]
     merit = torch.zeros(len(pairs))
     for example in examples:
         (forced,) = base.force([example.waveform], [example.prompt], [example.label])

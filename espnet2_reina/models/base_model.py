@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from espnet2_reina.errors import UserError
+from espnet2_reina.models import cues
 from espnet2_reina.models.interfaces import AbsSpeechEncoder, AbsTextDecoder, Encoding, causal_layout
 
 CPU_BATCH_FRAMES = 1500
@@ -21,6 +23,26 @@ class Evidence:
     states: Tensor  # [N, D], of the decoder's last layer
     attention: Tensor  # [N, audio frames]; a row's remainder to 1 lies on the padding after the audio
     written: Tensor  # [N - 1], the hypothesis's tokens
+    _: KW_ONLY
+    heads: Tensor | None = None  # [N, heads x spans], each head's attention near and past the end of the audio
+    # From `BaseModel.with_cues`, since they cost a pass over the vocabulary.
+    confidence: Tensor | None = None
+    focus: Tensor | None = None
+
+    def field(self, name: str) -> Tensor:
+        """One of those that may be missing."""
+        if (value := getattr(self, name)) is None:
+            raise UserError(f"these passes lack their {name}; delete them and run from --stage 7")
+        return value
+
+    def joined(self, *names: str) -> Tensor:
+        return torch.cat([self.field(name) for name in names], 1)
+
+    def last(self, n_rows: int) -> "Evidence":
+        """As if the hypothesis began there."""
+        first, heads = max(0, len(self.states) - n_rows), self.heads
+        rows = (rows[first:] for rows in (self.states, self.attention, self.written))
+        return Evidence(*rows, heads=None if heads is None else heads[first:])
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,21 @@ class BaseModel(nn.Module):
     def log_probs(self, states: Tensor) -> Tensor:
         return self.decoder.logits(states).float().log_softmax(-1)
 
+    def with_cues(self, hypotheses: Sequence[Evidence]) -> list[Evidence]:
+        if all(own.confidence is not None for own in hypotheses):
+            return list(hypotheses)
+        states = torch.cat([own.states for own in hypotheses]).to(next(self.decoder.parameters()))
+        sure = self._confidence(self.log_probs(states)).split([len(own.states) for own in hypotheses])
+        return [
+            replace(own, confidence=rows, focus=cues.focus(own.attention).to(self.device))
+            for own, rows in zip(hypotheses, sure, strict=True)
+        ]
+
+    def _confidence(self, log_probs: Tensor) -> Tensor:
+        """Bans the tokens that are never written, in place."""
+        log_probs.index_fill_(1, self.banned, -torch.inf)
+        return cues.confidence(log_probs, self.inside_word, self.tokenizer.end)
+
     def force(
         self, waveforms: Sequence[Tensor], prompts: Sequence[Sequence[int]], labels: Sequence[Sequence[int]]
     ) -> list[ForcedPass]:
@@ -101,20 +138,23 @@ class BaseModel(nn.Module):
         encoding = self.encode(waveforms)
         rows = [torch.tensor([*prompt, *label[:-1]]) for prompt, label in zip(prompts, labels, strict=True)]
         tokens = pad_sequence(rows, batch_first=True).to(self.device)
-        states, attention = self.decoder(tokens, *causal_layout(tokens), self.decoder.start(encoding))
+        states, attention = self.decoder(tokens, *causal_layout(tokens), cache := self.decoder.start(encoding))
 
         spans = [slice(len(prompt) - 1, len(row)) for prompt, row in zip(prompts, rows, strict=True)]
         log_probs = self.log_probs(torch.cat([states[row, span] for row, span in enumerate(spans)]))
         targets = torch.tensor([token for label in labels for token in label], device=self.device)
         of_label = log_probs.gather(1, targets[:, None])[:, 0]
-        top = log_probs.index_fill_(1, self.banned, -torch.inf).max(-1)
-        columns = [column.split([len(label) for label in labels]) for column in (of_label, *top)]
+        sure = self._confidence(log_probs)
+        columns = [column.split([len(label) for label in labels]) for column in (sure, of_label, *log_probs.max(-1))]
         return [
             ForcedPass(
                 states[row, span].float(),
-                attention[row, span, : encoding.audio_frames[row]].float(),
+                on_audio := attention[row, span, : encoding.audio_frames[row]].float(),
                 tokens[row, span][1:],
-                *(column[row] for column in columns),
+                *(column[row] for column in columns[1:]),
+                heads=None if cache.heads is None else cache.heads[row, span].float(),
+                confidence=columns[0][row],
+                focus=cues.focus(on_audio),
             )
             for row, span in enumerate(spans)
         ]

@@ -12,14 +12,16 @@ from espnet2_reina.errors import UserError, located
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.interfaces import (
-    AbsPolicyLoss,
+    AbsPassLoss,
     AbsPolicyNetwork,
     AbsSpeechEncoder,
     AbsTextDecoder,
     AbsTextEncoder,
 )
 from espnet2_reina.models.losses import DivergenceLoss, ReinaLoss
+from espnet2_reina.models.mlp_policy import MlpPolicy
 from espnet2_reina.models.policy_network import TransformerPolicy
+from espnet2_reina.models.replay_loss import ReplayLoss
 from espnet2_reina.models.tagged_decoder import TaggedDecoder
 from espnet2_reina.models.text_encoder import T5TextEncoder
 from espnet2_reina.models.whisper_decoder import WhisperDecoder
@@ -34,8 +36,12 @@ def _choices(kind: str, base: type, default: str | None, **built_in: type) -> Cl
 encoder_choices = _choices("encoder", AbsSpeechEncoder, "whisper", whisper=WhisperEncoder)
 decoder_choices = _choices("decoder", AbsTextDecoder, "whisper", whisper=WhisperDecoder, tagged=TaggedDecoder)
 text_encoder_choices = _choices("text_encoder", AbsTextEncoder, None, t5=T5TextEncoder)
-policy_network_choices = _choices("policy_network", AbsPolicyNetwork, "transformer", transformer=TransformerPolicy)
-policy_loss_choices = _choices("policy_loss", AbsPolicyLoss, "reina", reina=ReinaLoss, divergence=DivergenceLoss)
+policy_network_choices = _choices(
+    "policy_network", AbsPolicyNetwork, "transformer", transformer=TransformerPolicy, mlp=MlpPolicy
+)
+policy_loss_choices = _choices(
+    "policy_loss", AbsPassLoss, "reina", reina=ReinaLoss, divergence=DivergenceLoss, replay=ReplayLoss
+)
 BASE_CHOICES = (encoder_choices, decoder_choices, text_encoder_choices)
 # The options that a later stage may change: trained weights do not depend on them.
 FREE_OPTIONS = ("dropout", "attention_layer", "alignment_heads", "margin", "representatives", "freezes_padding")
@@ -114,16 +120,19 @@ class Components(Config):
         return own._build(text_encoder_choices, checkpoint, base.decoder.width) if own.text_encoder else None
 
     def build_policy_network(self, base: BaseModel) -> AbsPolicyNetwork:
-        return self._build(policy_network_choices, base.decoder.width)
+        return self._build(policy_network_choices, self._class(policy_network_choices).size_on(base.decoder))
 
-    def build_policy_loss(self) -> AbsPolicyLoss:
+    def build_policy_loss(self) -> AbsPassLoss:
         return self._build(policy_loss_choices)
+
+    def _class(self, choices: ClassChoices) -> Any:
+        if (name := getattr(self, choices.name)).lower() not in choices.classes:
+            raise UserError(f"there is no {choices.name} {name!r}; choose from {', '.join(choices.classes)}")
+        return choices.get_class(name)
 
     def _build(self, choices: ClassChoices, *given: object) -> Any:
         name, options = getattr(self, choices.name), getattr(self, f"{choices.name}_conf")
-        if name.lower() not in choices.classes:
-            raise UserError(f"there is no {choices.name} {name!r}; choose from {', '.join(choices.classes)}")
-        component = choices.get_class(name)
+        component = self._class(choices)
         with located(f"{choices.name} {name}"):
             try:
                 inspect.signature(component).bind(*given, **options)

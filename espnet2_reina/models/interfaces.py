@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.data.tokenizer import AbsTokenizer
+
+if TYPE_CHECKING:
+    from espnet2_reina.models.base_model import Evidence
+    from espnet2_reina.models.passes import CutPass
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,9 @@ class AbsTextEncoder(nn.Module, ABC):
 class AbsDecoderCache(ABC):
     """The keys and values of a batch's audio, and of the tokens fed so far."""
 
+    # [B, fed, heads x spans]: each head's attention on `cues.end_spans`, from a decoder that reports it.
+    heads: Tensor | None = None
+
     @abstractmethod
     def keep_rows(self, rows: list[int]) -> None:
         """Forget the rest of the batch."""
@@ -51,6 +60,7 @@ class AbsDecoderCache(ABC):
 class AbsTextDecoder(nn.Module, ABC):
     tokenizer: AbsTokenizer
     width: int
+    n_heads = 0  # those in its cache's `heads`
     embed_tokens: nn.Module  # which a text encoder shares
 
     @abstractmethod
@@ -81,12 +91,43 @@ def causal_layout(tokens: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class AbsPolicyNetwork(nn.Module, ABC):
+    uses_cues = False  # True if `inputs` reads the evidence's confidence or focus
+    context: int | None = None  # how many rows a score depends on, its own included; None for all
+    fits_any_base = False
+    # True if a word is released once the next one is predicted, even where the score says READ before that one.
+    releases_early = False
+
+    @classmethod
+    def size_on(cls, decoder: AbsTextDecoder) -> int:
+        """The first argument of its constructor."""
+        return decoder.width
+
+    def inputs(self, evidence: "Evidence") -> Tensor:
+        """One hypothesis's rows [N, D] for `forward`."""
+        return evidence.states
+
     @abstractmethod
     def forward(self, states: Tensor) -> Tensor:
-        """Decoder states [B, N, D] to scores [B, N]. High means READ. A score sees no later state."""
+        """Inputs [B, N, D] to scores [B, N]. High means READ. A score sees no later row."""
+
+    def score(self, hypotheses: Sequence["Evidence"], device: torch.device) -> Tensor:
+        return self(pad_sequence([self.inputs(own).to(device) for own in hypotheses], batch_first=True))
 
 
-class AbsPolicyLoss(nn.Module, ABC):
+class AbsPassLoss(nn.Module, ABC):
+    whole_clips = False  # True if a sample is all the cuts of a clip, in order
+
+    @abstractmethod
+    def on_passes(self, scores: Tensor, clips: Sequence[Sequence["CutPass"]]) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss and its terms. `scores` has a row for each pass of each sample."""
+
+
+class AbsPolicyLoss(AbsPassLoss):
+    def on_passes(self, scores: Tensor, clips: Sequence[Sequence["CutPass"]]) -> tuple[Tensor, dict[str, Tensor]]:
+        gains = [cut.gain for cuts in clips for cut in cuts]
+        real = [gain.new_ones(len(gain), dtype=torch.bool) for gain in gains]
+        return self(scores, *(pad_sequence(rows, batch_first=True) for rows in (gains, real)))
+
     @abstractmethod
     def forward(self, scores: Tensor, gain: Tensor, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss and its terms. All inputs are [B, N]; `real` is False on padding."""

@@ -22,6 +22,13 @@ def check_shape(width: int, layers: int, heads: int, dropout: float) -> None:
         raise UserError("dropout must be at least 0 and below 1")
 
 
+def sinusoids(places: Tensor, width: int, base: float = 10000) -> Tensor:
+    """Places [...] to codes [..., width]."""
+    dimensions = torch.arange(width, device=places.device)
+    angles = places[..., None] / base ** (dimensions // 2 * 2 / width)
+    return torch.where(dimensions % 2 == 0, angles.sin(), angles.cos())
+
+
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear layer. For a decoder step on a CPU, BLAS is 2 to 4 times faster with the weight on the left."""
     # While a graph is traced, the inputs only stand for a tensor.
@@ -68,6 +75,9 @@ class Attention(nn.Module):
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """Inputs are [B, heads, length, D / heads]; the result is [B, length, D]."""
         attended = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, scale=self.scale)
+        return self.merge(attended)
+
+    def merge(self, attended: Tensor) -> Tensor:
         return self.out_proj(attended.transpose(1, 2).flatten(2))
 
     def _split_heads(self, states: Tensor) -> Tensor:

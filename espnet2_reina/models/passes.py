@@ -14,6 +14,7 @@ from espnet2_reina.data.shards import Shard, write_shard
 from espnet2_reina.data.tokenizer import AbsTokenizer
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.models.base_model import BaseModel, ForcedPass
+from espnet2_reina.models.cues import attended_frames
 from espnet2_reina.progress import progress
 
 # Clips whose cuts are sorted by length together; more would waste less padding, and hold more memory.
@@ -39,7 +40,16 @@ class CutPass(ForcedPass):
     clip: Tensor  # the utterance's number in its set
     heard_samples: Tensor
     total_samples: Tensor
-    whole_states: Tensor | None = None  # [N, D], given the whole audio. Older caches lack them
+    # Older caches lack the rest.
+    whole_states: Tensor | None = None  # [N, D], given the whole audio
+    wrong: Tensor | None = None  # [N], True where the whole audio makes another token the likeliest
+    ahead: Tensor | None = None  # [N], seconds from the cut to where the token attends in the whole audio
+
+    @property
+    def reachable(self) -> Tensor:
+        """[N], True up to the second wrong token. A stream never asks about the rest."""
+        wrong = self.field("wrong").long()
+        return wrong.cumsum(0) - wrong < 2
 
 
 def make_example(tokenizer: AbsTokenizer, utterance: Utterance, choose_cuts: Callable[[int], list[int]]) -> Example:
@@ -61,17 +71,20 @@ def cut_passes(base: BaseModel, examples: Sequence[Example], first_clip: int = 0
             [examples[i].label for i, _ in chosen],
         )
         passes.update(zip(chosen, forced, strict=True))
+    wholes = [passes[i, len(example.waveform)] for i, example in enumerate(examples)]
     return [
         CutPass(
             **vars(passes[i, cut]),
             label=torch.tensor(example.label),
-            gain=passes[i, len(example.waveform)].log_prob - passes[i, cut].log_prob,
+            gain=whole.log_prob - passes[i, cut].log_prob,
             clip=torch.tensor(first_clip + i),
             heard_samples=torch.tensor(cut),
             total_samples=torch.tensor(len(example.waveform)),
-            whole_states=passes[i, len(example.waveform)].states,
+            whole_states=whole.states,
+            wrong=whole.top_token != passes[i, cut].top_token,
+            ahead=attended_frames(whole.attention) / base.encoder.frames_per_second - cut / SAMPLE_RATE,
         )
-        for i, example in enumerate(examples)
+        for i, (example, whole) in enumerate(zip(examples, wholes, strict=True))
         for cut in example.cuts
     ]
 
@@ -89,7 +102,7 @@ def stream_passes(
 
 class PassShard(Shard[CutPass]):
     file_name = "passes.bin"
-    HALVED = ("states", "attention", "whole_states")
+    HALVED = ("states", "attention", "whole_states", "heads")
 
     def parse(self, record: bytes) -> CutPass:
         tensors = safetensors.torch.load(record)
@@ -99,8 +112,8 @@ class PassShard(Shard[CutPass]):
     @classmethod
     def write(cls, folder: Path, passes: Iterable[CutPass]) -> int:
         def record(cut_pass: CutPass) -> bytes:
-            tensors = vars(cut_pass) | {name: getattr(cut_pass, name).half() for name in cls.HALVED}
-            del tensors["written"]
+            kept = {name: tensor for name, tensor in vars(cut_pass).items() if tensor is not None and name != "written"}
+            tensors = {name: tensor.half() if name in cls.HALVED else tensor for name, tensor in kept.items()}
             return safetensors.torch.save({name: t.cpu().contiguous().clone() for name, t in tensors.items()})
 
         return write_shard(folder / cls.file_name, map(record, passes))

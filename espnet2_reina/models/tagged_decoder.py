@@ -10,7 +10,7 @@ from espnet2_reina.errors import UserError
 from espnet2_reina.models.cached_decoder import CachedDecoder
 from espnet2_reina.models.checkpoint import Checkpoint, Weights
 from espnet2_reina.models.interfaces import Encoding
-from espnet2_reina.models.layers import Linear, check_shape
+from espnet2_reina.models.layers import Linear, check_shape, sinusoids
 
 # The weights with a row for each token.
 BY_TOKEN = ("embed_tokens.weight", "output.weight")
@@ -47,7 +47,7 @@ class TaggedDecoder(CachedDecoder):
             self.speech_projection = Linear(checkpoint.config["d_model"], width)
             self.output = Linear(width, tokenizer.size, bias=False)
         self.dropout = dropout
-        self.register_buffer("position_codes", _sinusoids(tokenizer.max_length, width), persistent=False)
+        self.register_buffer("position_codes", sinusoids(torch.arange(tokenizer.max_length), width), persistent=False)
 
         if checkpoint.is_whisper:
             nn.init.normal_(self.embed_tokens.weight)
@@ -70,12 +70,6 @@ class TaggedDecoder(CachedDecoder):
 
     def logits(self, states: Tensor) -> Tensor:
         return self.output(states)
-
-
-def _sinusoids(length: int, width: int) -> Tensor:
-    dimensions = torch.arange(width)
-    angles = torch.arange(length)[:, None] / 10000 ** (dimensions // 2 * 2 / width)
-    return torch.where(dimensions % 2 == 0, angles.sin(), angles.cos())
 
 
 def _add_tags(weights: Weights, n_trained: int, n_added: int) -> Weights:

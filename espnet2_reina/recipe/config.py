@@ -44,12 +44,14 @@ class RecipeConfig(Config):
 
     model: str
     profile: Literal["live", "paper"] = "live"
+    padding: Literal["condensed", "full"] | None = None  # by default, as the profile and the checkpoint decide
     tokenizer: Literal["own", "mistral", "sentencepiece"] = "own"
     vocabulary_size: PositiveInt = 8000
 
     labels: Literal["self", "reference"] = "self"
     text_translation: TextTranslation | None = None
     train_seconds: tuple[float, float] = (1.0, 30.0)
+    cuts: Literal["random", "stream"] = "random"
     cuts_per_clip: PositiveInt = 4
     cache_up_to_hours: float = 20.0
 
@@ -88,6 +90,8 @@ class RecipeConfig(Config):
             raise ValueError("give either corpus and corpus_conf, or corpora")
         if self.text_translation and self.labels == "self":
             raise ValueError("text_translation goes with `labels: reference`")
+        if self.cuts == "stream" and self.labels != "self":
+            raise ValueError("`cuts: stream` splits clips at their pauses, and so needs `labels: self`")
         return self
 
     @classmethod

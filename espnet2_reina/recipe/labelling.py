@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from espnet2_reina.data.audio import MAX_SECONDS
+from espnet2_reina.data.cutting import heard_pieces
 from espnet2_reina.data.dump import Clip, ClipShard
 from espnet2_reina.data.labels import FAULTS, describe_counts, label_fault
 from espnet2_reina.errors import UserError
@@ -34,7 +35,7 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
     """Dev and test sets are labelled too: calibration and the teacher-forced measure follow the labels."""
     dumped = ClipShard(plan.dump(name).folder)
     with replacing(folder / CHOSEN) as partial:
-        np.save(partial, _choose(plan, name, dumped))
+        np.save(partial, chosen := _choose(plan, name, dumped))
     n_parts = count_parts(len(dumped))
     uses_model = not plan.uses_references(name) or (
         _translates_texts(plan, name) and any(clip.lacks_translation for clip in dumped)
@@ -43,7 +44,7 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
     found = join_parts(folder, n_parts, "dropped.jsonl")
     (folder / CHOSEN).unlink()
     translated = {MACHINE_TRANSLATED: n} if (n := found.pop(MACHINE_TRANSLATED, 0)) else {}
-    counts = {"not chosen": len(dumped) - found.total(), "kept": 0} | dict.fromkeys(FAULTS, 0) | found | translated
+    counts = {"not chosen": int((~chosen).sum()), "kept": 0} | dict.fromkeys(FAULTS, 0) | found | translated
     summary = describe_counts(counts)
     if not len(ClipShard(folder)):
         raise UserError(f"{name} has no usable label ({summary}); check its audio, its languages and train_seconds")
@@ -69,6 +70,8 @@ def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
         report = Report()
         if engine is not None:
             clips = list(_readable(clips, report))
+            if name in plan.train_sets and not plan.cuts_at_random(name):
+                clips = [piece for clip in clips for piece in heard_pieces(clip, plan.settings.chunk)]
         elif _translates_texts(plan, name):
             clips = _with_translations(plan, clips, report)
         labels: Iterable[str] = (clip.translation for clip in clips)

@@ -23,7 +23,8 @@ def load(
 ) -> StreamingTranslator:
     device = find_device("cuda" if plan.options.ngpu else "cpu")
     components = components or Components.pick(plan.training_configs[3])
-    return StreamingTranslator.assemble(checkpoint.name, checkpoint, components, plan.config.profile, device, weights)
+    profile, padding = plan.config.profile, plan.config.padding
+    return StreamingTranslator.assemble(checkpoint.name, checkpoint, components, profile, device, weights, padding)
 
 
 @lru_cache(1)  # a stage goes through several sets

@@ -30,7 +30,9 @@ TEACHER_FORCED = "teacher_forced.json"
 EXAMPLE = "example.json"
 OVERLAP_SUMMARY = "summary.txt"
 ATTENTION_LAYER = "layer.txt"
-HAS_WHOLE_STATES = "has_whole_states"
+HAS_WHOLE_STATES, HAS_CUES = "has_whole_states", "has_cues"
+# The options of the paper's network and loss that need more than states and gains.
+OPTIONS_WITH_CUES = ("confidence", "attention", "reachable_only", "alignment_weight")
 # Part of the results' key: raise it when reports gain something.
 REPORT_VERSION = 2
 # Past this, looking at each audio file of a data directory would take too long to do before every stage.
@@ -58,7 +60,7 @@ class Plan:
         self.training_configs = config.training_configs()
         self.base_stages = [stage for stage in self.training_configs if stage < 3]
         self.model = options.model or config.model
-        self.settings = profile_settings(config.profile)
+        self.settings = profile_settings(config.profile).adjusted(padding=config.padding)
         self._suffix = f"_{options.tag}" if options.tag else ""
         self._dumps: dict[str, Step] = {}
 
@@ -129,6 +131,7 @@ class Plan:
         if name in self.train_sets:
             choice = [config.labels, config.train_seconds, self.seconds_per_train_set]
             choice += [config.text_translation.model_dump(exclude={"batch_size"})] if config.text_translation else []
+            choice += [self.settings.chunk] * (config.cuts == "stream")
         if self.base_stages and self.uses_references(name):
             return Step(3, DUMP / "labels" / name, [self._rows(name), choice]).keyed()
         search = (self.settings.beam, self.settings.patience)
@@ -191,14 +194,20 @@ class Plan:
         ]
         return Step(7, EXP / "attention", inputs).keyed()
 
+    def cuts_at_random(self, name: str) -> bool:
+        """Else at every chunk."""
+        return name in self.train_sets and self.config.cuts == "random"
+
     def passes(self, name: str) -> Step:
-        """Random cuts for a training set; a cut at every chunk for the others."""
-        cuts = [self.config.cuts_per_clip, self.options.seed] if name in self.train_sets else self.settings.chunk
+        cuts = [self.config.cuts_per_clip, self.options.seed] if self.cuts_at_random(name) else self.settings.chunk
         trained = [self._outputs_of(self.checkpoint)] if self.base_stages else []
         if name in self.held_out_sets and (picked := self.attention_layer()):
             trained.append(picked.key)
         losses = {config.get("policy_loss", "reina") for config in self.network_configs.values()}
-        needs = (HAS_WHOLE_STATES,) if losses != {"reina"} else ()
+        own = self.training_configs[3]
+        options = (own.get("policy_network_conf") or {}) | (own.get("policy_loss_conf") or {})
+        cued = own.get("policy_network") == "mlp" or "replay" in losses or any(map(options.get, OPTIONS_WITH_CUES))
+        needs = (HAS_WHOLE_STATES,) * (losses != {"reina"}) + (HAS_CUES,) * cued
         return Step(7, DUMP / "passes" / name, [self.labels(name).require().key, cuts, *trained], needs).keyed()
 
     def is_cached(self, name: str) -> bool:
@@ -284,7 +293,7 @@ class Plan:
     def _outputs_of(self, checkpoint: Checkpoint) -> object:
         """All that decides a frozen model's outputs."""
         parts = [self.training_configs[3].get(key) for key in ("encoder", "encoder_conf", "decoder", "decoder_conf")]
-        return [self._files(checkpoint), parts, self.settings.padding]
+        return [self._files(checkpoint), parts, self.settings.padding, *filter(None, [self.config.padding])]
 
     def _files(self, checkpoint: Checkpoint) -> list[str]:
         return [digest(path) for path in checkpoint.files]

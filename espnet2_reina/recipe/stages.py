@@ -77,7 +77,7 @@ def _tasks(plan: Plan, stage: int) -> Iterator[Task]:
             if picked := plan.attention_layer():
                 yield picked, Step.run, as_job("calibrating.pick_attention_layer")
             for name in (*filter(plan.is_cached, plan.policy_sets), config.dev_set):
-                yield plan.passes(name), Step.run, as_job("caching.cache_passes", name)
+                yield plan.passes(name), Step.run_in_parts, here("caching.cache_passes", name)
             for name in plan.network_configs:
                 yield plan.policy(name), Step.run_in_place, partial(train_policy, plan, name)
         case 8:
@@ -85,7 +85,7 @@ def _tasks(plan: Plan, stage: int) -> Iterator[Task]:
         case 9:
             for name in config.test_sets:
                 decode = plan.decode(name)
-                yield plan.passes(name), Step.run, as_job("caching.cache_passes", name)
+                yield plan.passes(name), Step.run_in_parts, here("caching.cache_passes", name)
                 yield decode, Step.run_in_parts, here("decoding.decode_set", name)
         case 10:
             yield plan.results(), Step.run, here("reporting.report")

@@ -38,6 +38,7 @@ def train_policy(plan: Plan, policy: str, folder: Path) -> list[str]:
         "train_data_path_and_name_and_type": list(map(corpus, plan.policy_sets)),
         "valid_data_path_and_name_and_type": [corpus(plan.config.dev_set)],
         "mixing_ratios": plan.policy_sets,
+        "chunk": plan.settings.chunk,
     }
     loss = {key: value for key, value in plan.network_configs[policy].items() if key.startswith("policy_loss")}
     _train(plan, 3, data | loss, folder)

@@ -22,7 +22,7 @@ from espnet2_reina.runtime import graphs
 logger = logging.getLogger(__name__)
 
 # Part of the cache's key: raise it whenever the layers, the graphs or the check change.
-VERSION = 1
+VERSION = 2
 PRECISIONS = {"fp32": torch.float32, "int8": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 # Narrower checkpoints miss 97% agreement on real speech, with condensed padding and with int8.
 NARROWEST_CONDENSED, NARROWEST_INT8 = 512, 768

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 
 from espnet2_reina.models.base_model import BaseModel
+from espnet2_reina.models.cues import attended_frames
 from espnet2_reina.streaming import safeguards
 from espnet2_reina.streaming.detection import detect_language, question
 from espnet2_reina.streaming.policies.base import AbsPolicy
@@ -39,7 +40,8 @@ class _Search:
     row: int
     prompt: Tokens
     beams: BeamSearch
-    reads: dict[Tokens, int] = field(default_factory=dict)  # where the policy said READ, and the likeliest token there
+    likeliest: dict[Tokens, int] = field(default_factory=dict)  # the token after each hypothesis
+    reads: set[Tokens] = field(default_factory=set)  # where the policy said READ
     best: Tokens = ()
     frames: Sequence[int] = ()  # that the window's tokens and the best ones attend to
 
@@ -157,22 +159,23 @@ class Engine:
         scores = {}
         for policy, asked in by_policy.items():
             evidence = [tree.evidence(query.row, query.prefix, query.n_prompt) for query in asked]
-            latest = torch.stack([row[-1] for row in policy.scores(evidence)]).tolist()
+            latest = torch.stack(policy.latest_scores(evidence)).tolist()
             scores.update({(policy, query): score for query, score in zip(asked, latest, strict=True)})
         return scores
 
     def _advance(self, tree: PrefixTree, search: _Search, options: list[Continuations], reads: list[bool]) -> None:
         def frames(tokens: Tokens) -> Sequence[int]:
             query = search.query(tokens)
-            return safeguards.attended_frames(tree.evidence(query.row, query.prefix, query.n_prompt).attention).tolist()
+            return attended_frames(tree.evidence(query.row, query.prefix, query.n_prompt).attention).tolist()
 
         def looped(tokens: Tokens) -> int:
             return safeguards.looped_tokens(search.due.window.tokens + tokens) if self.settings.safeguards else 0
 
         overdue, stops = self._overdue_frames(search.due), []
         for hypothesis, own, read in zip(search.beams.live, options, reads, strict=True):
+            search.likeliest[hypothesis.tokens] = own[0][0]
             if read:
-                search.reads[hypothesis.tokens] = own[0][0]
+                search.reads.add(hypothesis.tokens)
             capped = read and overdue > 0 and frames(hypothesis.tokens)[-1] < overdue
             stops.append((read and not capped) or bool(hypothesis.tokens and looped(hypothesis.tokens)))
         search.beams.advance(options, stops)
@@ -187,6 +190,22 @@ class Engine:
         waited = due.seconds - safeguards.MOST_LAG_SECONDS if self.settings.safeguards and not due.final else 0
         return waited * self.model.encoder.frames_per_second
 
+    def _released(self, search: _Search, n_overdue: int) -> tuple[Tokens, Tokens]:
+        """The tokens to commit, and those of them that the lag cap has not forced."""
+        best, policy, tokenizer = search.best, search.due.track.policy, self.model.tokenizer
+        following = search.likeliest.get(best)
+        # A predicted end shows that the last word is whole only if the policy would write it.
+        is_whole = following in tokenizer.word_starts or (following == tokenizer.end and best not in search.reads)
+        if search.due.final or (policy.releases_early and is_whole):
+            tokens = own = best
+        else:
+            tokens = own = policy.settled(best, search.due.window.unsettled)
+        if n_overdue:
+            tokens = max(own, whole_words(best[: n_overdue + 1], tokenizer.word_starts), key=len)
+        if overruled := [n for n in range(len(best)) if best[:n] in search.reads]:
+            own = min(own, whole_words(best[: overruled[0]], tokenizer.word_starts), key=len)
+        return tokens, own
+
     def _commit(self, search: _Search) -> None:
         due, best, tokenizer = search.due, search.best, self.model.tokenizer
         stream, track, window, end = due
@@ -196,11 +215,7 @@ class Engine:
         samples_per_frame = stream.tape.rate / self.model.encoder.frames_per_second
         window.places = [min(end, window.start + int(frame * samples_per_frame)) for frame in frames]
 
-        tokens = own = best if due.final else track.policy.settled(best, window.unsettled)
-        if n_overdue := int((frames[n_before:] < self._overdue_frames(due)).sum()):
-            tokens = max(own, whole_words(best[: n_overdue + 1], tokenizer.word_starts), key=len)
-        if overruled := [n for n in range(len(best)) if best[:n] in search.reads]:
-            own = min(own, whole_words(best[: overruled[0]], tokenizer.word_starts), key=len)
+        tokens, own = self._released(search, int((frames[n_before:] < self._overdue_frames(due)).sum()))
         words, n_own = tokenizer.words(tokens, window.tokens), len(tokenizer.words(own, window.tokens))
         firsts = [n for n, token in enumerate(tokens) if not n or token in tokenizer.word_starts]
         for number, (separator, text) in enumerate(words):
@@ -211,5 +226,5 @@ class Engine:
             )
             track.releases.append(Release(track.last_word, stream.compute_seconds, stream.busy_until))
         window.tokens, window.unsettled = window.tokens + tokens, best[len(tokens) :]
-        window.guess = (search.reads[best],) if best in search.reads else ()
+        window.guess = (search.likeliest[best],) if best in search.reads else ()
         self._windows.after(due, stopped=search.beams.best not in search.reads)

@@ -53,7 +53,9 @@ class PrefixTree:
         place = self._rows.index(row)
         slots = torch.tensor(self._paths[row][prefix][prompt_length - 1 :], device=self._states.device)
         attention = self._attention[place, slots, : self._audio_frames[row]]
-        return Evidence(self._states[place, slots].float(), attention.float(), slots.new_tensor(prefix[prompt_length:]))
+        heads = None if self._cache.heads is None else self._cache.heads[place, slots].float()
+        written = slots.new_tensor(prefix[prompt_length:])
+        return Evidence(self._states[place, slots].float(), attention.float(), written, heads=heads)
 
     def _add_paths(self, row: int, prefixes: Collection[Tokens], first_slot: int) -> list[Tokens]:
         paths = self._paths[row]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from espnet2_reina.streaming.search import Tokens
 
@@ -13,12 +12,6 @@ MOST_LAG_SECONDS = 6.0
 # A cycle is a loop from this many turns and this many tokens on. "No, no, no" is still speech.
 LOOPS = ((4, 12), (3, 18))
 LONGEST_CYCLE = 24
-
-
-def attended_frames(attention: Tensor) -> NDArray[np.int64]:
-    """The median of each row of [N, audio frames]. A peak would jump to any frame that soaks up attention."""
-    summed = attention.cumsum(-1)
-    return (summed < summed[:, -1:] / 2).sum(-1).cpu().numpy()
 
 
 def rising(values: Sequence[float]) -> NDArray[np.float64]:

@@ -19,7 +19,6 @@ from typeguard import typechecked
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.models import builder
 from espnet2_reina.models.checkpoint import Checkpoint
-from espnet2_reina.models.interfaces import AbsDistributionLoss
 from espnet2_reina.tasks.assembly import assemble_model
 from espnet2_reina.tasks.iterator import MixingIterFactory
 from espnet2_reina.tasks.samples import TASKS, CachedPasses, Corpus, LabelledClips, TaskRows, collate
@@ -52,6 +51,9 @@ class ReinaTask(AbsTask):
         )
         add("--label_smoothing", type=float, default=0.1, help="Stages 1 and 2")
         add("--cut_share", type=float, default=0.8, help="Stage 2: the share of clips that are cut")
+        add(
+            "--chunk", type=float, default=0.5, help="Stage 3: seconds between the cuts of `clips`, for the replay loss"
+        )
         add("--recompute_layers", type=str2bool, default=False, help="Stages 1 and 2: gradient checkpointing")
         add(
             "--mixing_ratios",
@@ -128,16 +130,15 @@ class ReinaTask(AbsTask):
         components = builder.Components.pick(vars(args))
         if any(kind == "clips" for _, _, kind in entries):
             tokenizer = components.build_decoder(cls._checkpoint(args)).tokenizer
+        whole_clips = components.build_policy_loss().whole_clips
         corpora: dict[str, Corpus] = {}
         for path, name, kind in entries:
             if kind not in kinds:
                 raise UserError(f"the data type of {path} must be {' or '.join(kinds)}, not {kind}")
             if kind == "passes":
-                corpora[name] = CachedPasses(
-                    Path(path), isinstance(components.build_policy_loss(), AbsDistributionLoss)
-                )
+                corpora[name] = CachedPasses(Path(path), whole_clips)
             elif args.training_stage == 3:
-                corpora[name] = LabelledClips(Path(path), tokenizer)
+                corpora[name] = LabelledClips(Path(path), tokenizer, args.chunk if whole_clips else None)
             else:
                 cut_share = args.cut_share if args.training_stage == 2 else 0.0
                 corpora[name] = TaskRows(Path(path), tokenizer, args.tasks, cut_share)

@@ -1,9 +1,9 @@
 """Training samples, from cached passes, audio or text, and their batches."""
 
 import logging
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from espnet2_reina.data.dump import Clip, ClipShard, UnreadableClipError
 from espnet2_reina.data.shards import Shard
 from espnet2_reina.data.tokenizer import AbsTokenizer
-from espnet2_reina.data.truncation import random_cuts
+from espnet2_reina.data.truncation import chunk_cuts, random_cuts
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.passes import PassShard, make_example
@@ -27,7 +27,7 @@ NO_TARGET = -100
 MAX_DRAWS = 1000
 MAX_UNREADABLE = 10  # in a row
 
-type Sample = tuple[str, dict[str, Tensor]]
+type Sample = tuple[str, dict[str, Any]]
 
 
 class Corpus(ABC):
@@ -66,32 +66,40 @@ class Corpus(ABC):
 class CachedPasses(Corpus):
     """Stage 3's data type `passes`: a small corpus, whose frozen passes were computed beforehand."""
 
-    def __init__(self, folder: Path, distributions: bool = False) -> None:
-        """With `distributions`, a sample has what it takes to compute those of both passes."""
+    def __init__(self, folder: Path, whole_clips: bool = False) -> None:
+        """A sample is one pass, or with `whole_clips` all those of a clip."""
         self.shard = PassShard(folder)
-        self.distributions = distributions
+        self.edges: Sequence[int] = range(len(self.shard) + 1)
+        if whole_clips:
+            self.edges = [0, *accumulate(len(list(cuts)) for _, cuts in groupby(int(cut.clip) for cut in self.shard))]
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
-        cut = self.shard[index]
-        sample = {"states": cut.states, "gain": cut.gain}
-        if self.distributions:
-            if cut.whole_states is None:
-                raise UserError("these passes lack the states on the whole audio; delete them and run from --stage 7")
-            key = torch.tensor([zlib.crc32(bytes(self.shard.folder)), index])
-            sample |= {"whole_states": cut.whole_states, "cached_label": cut.label, "cache_key": key}
-        return f"{int(cut.clip)}@{int(cut.heard_samples)}", sample
+        cuts = [self.shard[number] for number in range(self.edges[index], self.edges[index + 1])]
+        # As dicts: ESPnet would copy a dataclass's tensors on their way to the device.
+        sample = {"passes": [vars(cut) for cut in cuts], "cache_key": f"{self.shard.folder}:{index}"}
+        return f"{int(cuts[0].clip)}@{int(cuts[0].heard_samples)}", sample
 
 
 class LabelledClips(Corpus):
     """Stage 3's data type `clips`: a large corpus, cut anew whenever it is drawn."""
 
-    def __init__(self, folder: Path, tokenizer: AbsTokenizer) -> None:
+    def __init__(self, folder: Path, tokenizer: AbsTokenizer, chunk: float | None = None) -> None:
+        """A sample has one random cut, or one at every `chunk`."""
         self.shard = ClipShard(folder)
         self.tokenizer = tokenizer
+        self.chunk = chunk
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
+        def cuts(n_samples: int) -> list[int]:
+            return (chunk_cuts(n_samples, self.chunk, clip.start) if self.chunk else []) or random_cuts(
+                n_samples, 1, rng
+            )
+
         clip = self.usable_row(index, rng, lambda row: row.audio and row.translation, "audio and a translation")
-        example = make_example(self.tokenizer, clip, lambda n_samples: random_cuts(n_samples, 1, rng))
+        example = make_example(self.tokenizer, clip, cuts)
         return clip.id, {name: torch.as_tensor(value) for name, value in vars(example).items()}
 
 
@@ -137,10 +145,12 @@ def unpadded_rows(batch: dict[str, Any], key: str) -> list[Tensor]:
 
 
 def collate(samples: Sequence[Sample]) -> tuple[list[str], dict[str, Any]]:
-    """Pad each key over the samples that have it, so that one batch can mix corpora of different types."""
-    batch = {}
+    """Pad or list each key over the samples that have it, so that one batch can mix corpora of different types."""
+    batch: dict[str, Any] = {}
     for key in dict.fromkeys(key for _, sample in samples for key in sample):
         rows = [sample[key] for _, sample in samples if key in sample]
-        batch[key] = pad_sequence(rows, batch_first=True)
-        batch[f"{key}_lengths"] = torch.tensor([len(row) for row in rows])
+        batch[key] = rows
+        if isinstance(rows[0], Tensor):
+            batch[key] = pad_sequence(rows, batch_first=True)
+            batch[f"{key}_lengths"] = torch.tensor([len(row) for row in rows])
     return [name for name, _ in samples], batch

@@ -22,6 +22,8 @@ class AbsPolicy(ABC):
     waits_for_end = False
     # True if it never says READ, and holds words back in `settled` alone.
     decodes_to_end = False
+    # True releases a word once the next one is predicted, without waiting for that one's first token to be written.
+    releases_early = False
     # Which of a model's trained networks it is given.
     network_name = "reina"
     # Attributes that calibration tunes on dev, with the values to try. Of equals, the first wins.
@@ -34,6 +36,10 @@ class AbsPolicy(ABC):
     @abstractmethod
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """For each hypothesis, a score [N] for each of its rows. A score may depend on no later row."""
+
+    def latest_scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
+        """The score of each one's last row, which is all that a search needs."""
+        return [row[-1] for row in self.scores(hypotheses)]
 
     def listens(self, threshold: float, number: int, chunk: float) -> bool:
         """Whether to search after this chunk, counted from 1."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from espnet2_reina.models.base_model import Evidence
+from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.policies.reina import Reina
 
 FIRST_WAIT_SECONDS = 0.6
@@ -18,6 +19,9 @@ class DigSst(Reina):
     # It writes, whatever the network says, while it is this many units ahead of its tokens. The last never binds.
     most_units_ahead = 1000
     tunable = {"most_units_ahead": (3, 5, 8, 12, 1000)}
+
+    # Its counter needs every row.
+    latest_scores = AbsPolicy.latest_scores
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """The predicted divergence, so the threshold is the paper's lambda."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.base_model import BaseModel, Evidence
@@ -20,8 +19,13 @@ class Reina(AbsPolicy):
                 f"this model has no trained {self.network_name} policy; train one with a recipe, or use edatt"
             )
         super().__init__(base, network)
+        self.releases_early = network.releases_early
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
-        states = pad_sequence([hypothesis.states for hypothesis in hypotheses], batch_first=True)
-        scores = self.network(states.to(self.base.device))
+        cued = self.base.with_cues(hypotheses) if self.network.uses_cues else hypotheses
+        scores = self.network.score(cued, self.base.device)
         return [row[: len(hypothesis.states)] for row, hypothesis in zip(scores, hypotheses, strict=True)]
+
+    def latest_scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
+        context = self.network.context
+        return super().latest_scores([own.last(context) for own in hypotheses] if context else hypotheses)
