@@ -6,6 +6,7 @@ policy_network_conf:
   width: 64
   head_width: 12        # with 0 it reads the scalars alone, and fits any Whisper
   head_dropout: 0.15
+  impatience: 0.1       # used in streams alone
 policy_loss: replay
 policy_loss_conf:
   prices: [0.03, 0.06, 0.12, 0.25]

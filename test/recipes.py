@@ -29,7 +29,8 @@ def shrunk(name, folder, model, config="recipe", **changes):
         "cuts_per_clip": 1,
         "offline_changes": BRIEF | REINASTREAM,
         "truncated_changes": BRIEF,
-        "policy_changes": BRIEF | {"policy_network_conf": {"width": 8, "layers": 1}},
+        "policy_changes": BRIEF
+        | {"policy_network_conf": {"width": 8} | ({} if full.cuts == "stream" else {"layers": 1})},
         "policies": ["reina"],
         "latencies": [1],
         "teacher_forced_clips": 2,

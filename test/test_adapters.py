@@ -36,11 +36,11 @@ def test_the_simuleval_command_gives_the_words_and_delays_of_evaluate(clips, tmp
     subprocess.run([simuleval, *agent, *files, *options, "--target-latency", "1.5"], cwd=tmp_path, check=True)
     reina("evaluate", tmp_path / "clips.tsv", "--output", tmp_path / "ours", *options, "--latency", 1.5)
 
-    for theirs, ours in zip(read_log(tmp_path / "theirs"), read_log(tmp_path / "ours/edatt/latency_1.5"), strict=True):
+    for theirs, ours in zip(read_log(tmp_path / "theirs"), read_log(tmp_path / "ours/reina/latency_1.5"), strict=True):
         assert theirs.prediction == ours.prediction
         assert theirs.delays == pytest.approx(ours.delays, abs=1e-6)
         assert len(set(ours.delays)) > 1
-    rescoring = [simuleval, "--score-only", "--output", tmp_path / "ours/edatt/latency_1.5"]
+    rescoring = [simuleval, "--score-only", "--output", tmp_path / "ours/reina/latency_1.5"]
     assert "LAAL" in subprocess.run(rescoring, capture_output=True, text=True, check=True).stdout
 
 

@@ -14,10 +14,14 @@ from scipy.signal import correlate
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.corpora.custom import Custom
 from espnet2_reina.corpora.splitting import split_off
-from espnet2_reina.data.audio import read_audio
-from espnet2_reina.data.dump import ClipShard
+from espnet2_reina.data.audio import Audio, read_audio
+from espnet2_reina.data.cutting import heard_pieces
+from espnet2_reina.data.dump import ClipShard, dump_audio
 from espnet2_reina.data.kaldi import read_data_dir, write_data_dir
+from espnet2_reina.data.truncation import chunk_cuts
 from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.models.passes import PassShard, cut_passes
+from espnet2_reina.recipe import caching
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,43 @@ def test_a_bare_folder_with_one_side_of_a_long_call_runs_to_the_end(tmp_path, fr
     dumped = [clip for name in ("train", "dev", "test") for clip in ClipShard(recipe / "dump/raw" / name)]
     assert 25 <= sum(clip.seconds for clip in dumped) < 35 < len(speech) / 16000
     assert results_of(recipe)["test_sets"]["test"]["self_referenced"]
+    assert StreamingTranslator.from_pretrained(recipe / "exp/model").policy("reina").releases_early
+
+
+def test_stream_cuts_give_the_model_the_audio_that_a_stream_would(tiny, tmp_path, french):
+    audio, heard = Audio(np.pad(with_pauses(french[:2]), (17000, 0)), 16000), []
+    (clip,) = dump_audio(tmp_path / "audio.ark", [(Utterance("a", "a.wav", "fr"), audio)])
+    hook = tiny.base.encoder.register_forward_pre_hook(lambda _, inputs: heard.extend(inputs[0]))
+    list(tiny.stream("fr", policy="edatt", threshold=-1).play(clip.read()))
+    hook.remove()
+    streamed = {waveform.numpy().tobytes() for waveform in heard}
+    pieces = list(heard_pieces(clip, 0.5))
+    assert len(pieces) >= 2 and pieces[0].start > 0.3
+    for piece in pieces:
+        samples = piece.read().samples
+        cuts = chunk_cuts(len(samples), 0.5, piece.start)
+        # A stream may still be making sure of the speech at the first.
+        assert 8000 <= cuts[0] < 16000 and {samples[:cut].tobytes() for cut in [*cuts[1:], None]} <= streamed
+
+
+def test_killed_caching_goes_on_from_its_finished_parts(tmp_path, french, monkeypatch):
+    recipe, made = shrunk("custom", tmp_path, BASE), []
+    data = mini.write_files(tmp_path / "audio", {f"{n}.wav": mini.wav(french[n][:24000]) for n in range(5)})
+    monkeypatch.setattr(caching, "CLIPS_PER_GROUP", 1)
+
+    def dying(base, examples, first):
+        made.append(first)
+        if made == [0, 1]:
+            raise KeyboardInterrupt
+        return cut_passes(base, examples, first)
+
+    monkeypatch.setattr(caching, "cut_passes", dying)
+    with pytest.raises(SystemExit):
+        run_stages(recipe, 1, 7, data=data, src_lang="fr")
+    run_stages(recipe, 7, 7, data=data, src_lang="fr")
+    (folder,) = recipe.glob("dump/passes/train_*")
+    assert made[:4] == [0, 1, 1, 2] and sorted({int(cut.clip) for cut in PassShard(folder)}) == [0, 1, 2]
+    assert not list(folder.glob("part*"))
 
 
 def test_a_japanese_target_trains_every_stage_and_a_long_test_clip_is_scored_whole(

@@ -87,12 +87,12 @@ def test_every_format_of_samples_and_a_faint_copy_mean_the_same(tiny, prompts):
 
 def test_a_pause_releases_the_last_words_and_so_does_the_end(tiny, sentence):
     spoken = librosa.effects.trim(sentence, top_db=30)[0]
-    stream = tiny.stream("fr", threshold=-1)
+    stream = tiny.stream("fr", policy="edatt", threshold=-1)
     assert stream.push(spoken, RATE) == []
     at_pause = stream.push(silence(1.5), RATE)
     assert len(at_pause) > 4
     assert stream.finish() == []
-    assert translate(tiny, spoken, threshold=-1)[:4] == at_pause[:4]
+    assert translate(tiny, spoken, policy="edatt", threshold=-1)[:4] == at_pause[:4]
 
 
 def test_times_do_not_drift_and_nothing_piles_up_over_fifty_rounds(tiny, sentence):
@@ -130,7 +130,7 @@ def test_a_first_word_that_was_forced_counts_as_a_read_loop():
 
 
 def test_a_decoder_that_cycles_is_cut_and_later_speech_is_translated(tiny, sentence, monkeypatch):
-    stream, cycle = tiny.stream("fr", threshold=1), tiny.base.tokenizer.encode("one two three")
+    stream, cycle = tiny.stream("fr", policy="edatt", threshold=1), tiny.base.tokenizer.encode("one two three")
     with monkeypatch.context() as patch:
         patch.setattr(
             stream.engine,
@@ -139,7 +139,7 @@ def test_a_decoder_that_cycles_is_cut_and_later_speech_is_translated(tiny, sente
         )
         looping = stream.push(np.concatenate([sentence, silence(6 - len(sentence) / RATE)]), RATE)
     assert 3 <= len(looping) <= 9
-    assert stream.push(sentence, RATE) + stream.finish() == translate(tiny, sentence, threshold=1)
+    assert stream.push(sentence, RATE) + stream.finish() == translate(tiny, sentence, policy="edatt", threshold=1)
 
 
 @settings(derandomize=True, max_examples=60)
@@ -237,11 +237,11 @@ def test_a_prompt_spells_a_term(tiny, prompts):
 def test_a_hurried_push_is_one_round_and_drops_no_audio(tiny, sentence):
     lengths = []
     hook = tiny.base.encoder.register_forward_pre_hook(lambda _, inputs: lengths.extend(map(len, inputs[0])))
-    stream = tiny.stream("fr", threshold=-1)
+    stream = tiny.stream("fr", policy="edatt", threshold=-1)
     words = stream.push(sentence, RATE, hurry=True) + stream.finish()
     hook.remove()
     assert len(lengths) == 2
-    assert timed(words) == timed(translate(tiny, sentence, threshold=-1))
+    assert timed(words) == timed(translate(tiny, sentence, policy="edatt", threshold=-1))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

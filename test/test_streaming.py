@@ -52,13 +52,13 @@ def test_any_split_of_the_samples_gives_the_same_words_as_soon_as_they_are_due(t
         *sorted(np.random.default_rng(seed).integers(len(audio.samples), size=4**seed)),
         len(audio.samples),
     ]
-    stream, words = tiny.stream("es", threshold=0.2), []
+    stream, words = tiny.stream("es", policy="edatt", threshold=0.2), []
     for start, end in pairwise(edges):
         released = stream.push(audio.samples[start:end], 48000)
         assert all(start < word.delay * 48000 <= end for word in released)
         words += released
     assert words
-    assert timed(words + stream.finish()) == timed(tiny.stream("es", threshold=0.2).play(audio))
+    assert timed(words + stream.finish()) == timed(tiny.stream("es", policy="edatt", threshold=0.2).play(audio))
 
 
 @pytest.mark.parametrize("beam", [1, 3])
@@ -106,7 +106,7 @@ def test_always_reading_gives_the_offline_translation_at_the_very_end(tiny, clip
     audio = clips[0].read()
     offline = list(tiny.stream("fr", policy="offline").play(audio))
     assert {word.delay for word in offline} == {audio.seconds}
-    assert timed(tiny.stream("fr", threshold=-1).play(audio)) == timed(offline)
+    assert timed(tiny.stream("fr", policy="edatt", threshold=-1).play(audio)) == timed(offline)
 
 
 class Budget(AbsPolicy):
@@ -205,7 +205,6 @@ def test_the_commands_and_the_api_agree(tiny, clips, tmp_path, reina):
 
     text = reina("translate", clips[0].audio, "--source-lang", "fr", *options, 1.5)
     assert text.out == " ".join(word for word, _ in words) + "\n"
-    assert "edatt" in text.err
     lines = reina("translate", clips[0].audio, "--source-lang", "fr", "--format", "jsonl", *options, 1.5).out
     assert [tuple(json.loads(line).values()) for line in lines.splitlines()] == words
 
@@ -214,7 +213,7 @@ def test_the_commands_and_the_api_agree(tiny, clips, tmp_path, reina):
     report = reina("evaluate", tmp_path / "clips.tsv", "--output", tmp_path / "out", *options, "1.5,99").out
     logged, offline = (
         json.loads((tmp_path / "out" / point / "instances.log").read_text().splitlines()[1])
-        for point in ("edatt/latency_1.5", "offline")
+        for point in ("reina/latency_1.5", "offline")
     )
     assert list(zip(logged["prediction"].split(), logged["delays"], strict=True)) == [(w, 1000 * d) for w, d in words]
     assert logged["reference"] == offline["prediction"]

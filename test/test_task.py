@@ -10,9 +10,11 @@ from conftest import TINY
 
 from espnet2_reina.bin.reina_train import main
 from espnet2_reina.data.dump import ClipShard, dump_audio
-from espnet2_reina.data.truncation import random_cuts
+from espnet2_reina.data.truncation import chunk_cuts, random_cuts
 from espnet2_reina.models.losses import DivergenceLoss, ReinaLoss
+from espnet2_reina.models.mlp_policy import MlpPolicy
 from espnet2_reina.models.passes import PassShard, cut_passes, make_example, stream_passes
+from espnet2_reina.models.replay_loss import ReplayLoss
 from espnet2_reina.tasks import trainer
 from espnet2_reina.tasks.iterator import MixingIterFactory
 from espnet2_reina.tasks.policy_model import PolicyModel
@@ -67,10 +69,20 @@ def test_cached_and_on_the_fly_samples_give_the_same_loss(tiny_with_policy, corp
     model = PolicyModel(base, tiny_with_policy.networks["reina"], loss).eval()
     cuts = [np.random.default_rng(0), np.random.default_rng(0)]
     PassShard.write(tmp_path, stream_passes(base, ClipShard(corpus), partial(random_cuts, n_cuts=1, rng=cuts[0]), ""))
-    cached = [CachedPasses(tmp_path, distributions=True).sample(index, None) for index in range(4)]
+    cached = [CachedPasses(tmp_path).sample(index, None) for index in range(4)]
     fresh = [LabelledClips(corpus, base.tokenizer).sample(index, cuts[1]) for index in range(4)]
     losses = [model(**collate(samples)[1])[0].item() for samples in (cached, fresh, cached[:2] + fresh[2:])]
     assert losses[1:] == pytest.approx([losses[0]] * 2, abs=1e-3)
+
+
+def test_the_replay_loss_gets_whole_clips_from_a_cache_or_on_the_fly(tiny, corpus, tmp_path):
+    torch.manual_seed(0)
+    model = PolicyModel(tiny.base, MlpPolicy(tiny.base.decoder.n_heads), ReplayLoss()).eval()
+    PassShard.write(tmp_path, stream_passes(tiny.base, list(ClipShard(corpus))[:2], partial(chunk_cuts, chunk=1), ""))
+    corpora = [CachedPasses(tmp_path, whole_clips=True), LabelledClips(corpus, tiny.base.tokenizer, chunk=1)]
+    assert len(corpora[0]) == 2
+    cached, fresh = (model(**collate([own.sample(n, None) for n in range(2)])[1])[0].item() for own in corpora)
+    assert cached == pytest.approx(fresh, abs=1e-2)
 
 
 def test_the_base_stays_frozen_and_out_of_checkpoints(tiny, corpus):
@@ -131,5 +143,9 @@ def test_print_config_shows_the_components_as_espnet_does():
     command = [sys.executable, "-m", "espnet2_reina.bin.reina_train", "--print_config"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     config = yaml.safe_load(printed)
-    assert config["policy_loss_conf"] == {"monotonicity_weight": 1.0, "slack": 0.5, "l2_weight": 0.05}
+    assert config["policy_loss_conf"] == {"monotonicity_weight": 1.0, "slack": 0.5, "l2_weight": 0.05} | {
+        "reachable_only": False,
+        "alignment_weight": 0.0,
+        "alignment_seconds": 0.25,
+    }
     assert config["encoder_conf"]["padding"] == "condensed"

@@ -78,7 +78,7 @@ def test_a_video_past_30_s_gives_subtitles_and_evaluate_the_same_words(reina, ti
 
     (tmp_path / "talks.tsv").write_text("id\taudio\ntalk\ta talk.mkv\n")
     reina("evaluate", tmp_path / "talks.tsv", "--output", tmp_path / "out", *OPTIONS)
-    logged = json.loads((tmp_path / "out/edatt/latency_2/instances.log").read_text())
+    logged = json.loads((tmp_path / "out/reina/latency_2/instances.log").read_text())
     assert logged["prediction"] + "\n" == reina("translate", tmp_path / "a talk.mkv", *OPTIONS).out
 
 
@@ -109,10 +109,10 @@ def test_files_that_were_joined_may_change_their_rate_and_channels(tmp_path):
 
 def test_ctrl_c_flushes_the_last_words(tiny, pcm):
     samples = pcm[: 44 * 1024]  # whole packets of FFmpeg's
-    stream = tiny.stream("fr", threshold=1)
+    stream = tiny.stream("fr", policy="edatt", threshold=1)
     early, last = stream.push(samples, 16000), stream.finish()
     command = [sys.executable, "-m", "espnet2_reina.bin.reina", "translate", "-", "--raw-rate", "16000", *OPTIONS]
-    command += ["--format", "jsonl", "--threshold", "1"]
+    command += ["--format", "jsonl", "--policy", "edatt", "--threshold", "1"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(samples.tobytes())
         process.stdin.flush()

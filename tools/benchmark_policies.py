@@ -20,14 +20,17 @@ from espnet2_reina.scoring.results import read_systems
 
 def self_bleu_curves(systems: list[System]) -> dict[str, Draws]:
     """Each is [draws, points, 2]."""
-    assert (offline := systems[0].offline)
+    offline = systems[0].offline
+    assert offline is not None
     bootstrap = Bootstrap(len(offline.instances), Conventions())
     return {
         system.name: np.array(
             [
                 [
                     bootstrap.latencies(log.instances, ["LAAL"])["LAAL"],
-                    bootstrap.bleu([i.against(o.prediction) for i, o in zip(log.instances, offline.instances, strict=True)]),
+                    bootstrap.bleu(
+                        [i.against(o.prediction) for i, o in zip(log.instances, offline.instances, strict=True)]
+                    ),
                 ]
                 for log in system.logs
             ]
@@ -67,7 +70,9 @@ def main() -> None:
         print_savings(curves, *args.bounds)
         found = Comparison(systems, Conventions()).nose("LAAL", tuple(args.bounds)) or {"intervals": {}}
         for name, edges in found["intervals"].items():
-            print(f"  NoSE of {name}: {found['scores'][name]:.3f}", "({:.3f} to {:.3f})".format(*edges) if edges else "")
+            print(
+                f"  NoSE of {name}: {found['scores'][name]:.3f}", "({:.3f} to {:.3f})".format(*edges) if edges else ""
+            )
         for name, curve in curves.items():
             axes.plot(*np.array(sorted(curve[0].tolist())).T, "o-", markersize=3, label=name)
         axes.axvspan(*args.bounds, color="0.94", zorder=0)

@@ -69,9 +69,13 @@ class Checkpoint:
     @cached_property
     def digest(self) -> str:
         """Of its content, for naming what is derived from it."""
-        from espnet2_reina.assets import assets_folder
+        return fingerprint(_digests(self.files))
 
-        return fingerprint([remembered_digest(path, assets_folder() / "digests") for path in self.files])
+    @cached_property
+    def identity(self) -> str:
+        """Of what a policy depends on. Settings that were only saved again leave it as it is."""
+        weights = [path for path in self.files if path.suffix == ".safetensors"]
+        return fingerprint([_digests(weights), self.generation.get("alignment_heads")])
 
     def copy_to(self, folder: Path, weights: bool = True) -> None:
         folder.mkdir(exist_ok=True)
@@ -104,6 +108,12 @@ def refuse_transcribers(name: str) -> None:
     """By the name alone, before gigabytes are fetched."""
     if STOCK_TRANSCRIBERS.fullmatch(name) and not Path(name).is_dir():
         raise UserError(f"{name} {CANNOT_TRANSLATE}")
+
+
+def _digests(paths: list[Path]) -> list[str]:
+    from espnet2_reina.assets import assets_folder
+
+    return [remembered_digest(path, assets_folder() / "digests") for path in paths]
 
 
 def _read_json(path: Path) -> dict[str, Any]:

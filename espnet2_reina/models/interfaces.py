@@ -96,6 +96,8 @@ class AbsPolicyNetwork(nn.Module, ABC):
     fits_any_base = False
     # True if a word is released once the next one is predicted, even where the score says READ before that one.
     releases_early = False
+    # What a stream takes off a score for each second that its token has waited too long, and each second heard.
+    impatience = 0.0
 
     @classmethod
     def size_on(cls, decoder: AbsTextDecoder) -> int:

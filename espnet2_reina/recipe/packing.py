@@ -10,6 +10,7 @@ from espnet2_reina.streaming.packed import PackedModel, public_name
 def pack(plan: Plan, folder: Path) -> None:
     description = {
         "base_model": public_name(plan.model),
+        "base_digest": plan.checkpoint.identity,
         "profile": plan.config.profile,
         "components": final_components(plan),
         "networks": list(plan.network_weights),

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,6 +53,18 @@ class _Search:
     def queries(self) -> list[Query]:
         return [self.query(hypothesis.tokens) for hypothesis in self.beams.live]
 
+    def draft(self) -> Query:
+        """What the last round held back is often written again, and then needs no step of its own."""
+        held = self.due.window.unsettled + self.due.window.guess
+        return self.query(held[: max(0, self.beams.max_tokens)])
+
+
+def _grow(tree: PrefixTree, queries: Iterable[Query]) -> None:
+    prefixes: dict[int, list[Tokens]] = {}
+    for query in queries:
+        prefixes.setdefault(query.row, []).append(query.prefix)
+    tree.grow(prefixes)
+
 
 class Engine:
     """Holds no stream's state, so one engine serves any number of them."""
@@ -86,26 +98,18 @@ class Engine:
 
     def _search(self, rounds: list[Round]) -> list[_Search]:
         spans = [(due.stream.tape, due.window.start, due.end) for due in rounds]
-        distinct = list(dict.fromkeys(spans))
-        waveforms = [torch.from_numpy(tape.cut(start, end).for_model()) for tape, start, end in distinct]
+        rows = {span: row for row, span in enumerate(dict.fromkeys(spans))}
+        waveforms = [torch.from_numpy(tape.cut(start, end).for_model()) for tape, start, end in rows]
         tree = PrefixTree(self.model.decoder, self.model.encode(waveforms))
-        placed = [(distinct.index(span), due) for span, due in zip(spans, rounds, strict=True)]
+        placed = [(rows[span], due) for span, due in zip(spans, rounds, strict=True)]
         self._find_languages(tree, placed)
         searches = [self._start_search(row, due) for row, due in placed if due.window.language is not None]
-        drafts: dict[int, list[Tokens]] = {}
-        for search in searches:
-            # What the last round held back is often written again, and then needs no step of its own.
-            held = search.due.window.unsettled + search.due.window.guess
-            drafts.setdefault(search.row, []).append(search.query(held[: max(0, search.beams.max_tokens)]).prefix)
-        if drafts:
-            tree.grow(drafts)
+        if searches:
+            _grow(tree, (search.draft() for search in searches))
 
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
             queried = list(dict.fromkeys(query for _, queries in asking for query in queries))
-            prefixes: dict[int, list[Tokens]] = {}
-            for query in queried:
-                prefixes.setdefault(query.row, []).append(query.prefix)
-            tree.grow(prefixes)
+            _grow(tree, queried)
             continuations, scores = self._continuations(tree, queried), self._scores(tree, asking)
             for search, queries in asking:
                 track = search.due.track

@@ -11,15 +11,16 @@ from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import BASE_FOLDER, PACKED_DESCRIPTION, POLICY_WEIGHTS, Checkpoint
 from espnet2_reina.streaming.thresholds import Calibration
 
-FORMAT_VERSIONS = (1, 2, 3)
+FORMAT_VERSIONS = (1, 2, 3, 4)
 NETWORK_FILES = {"reina": POLICY_WEIGHTS, "dig-sst": "dig_sst.safetensors"}
 
 
 class PackedModel(Config):
     """Each version only adds keys, whose defaults describe the models of the versions before."""
 
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     base_model: str  # where the copy in BASE_FOLDER came from
+    base_digest: str | None = None  # the `identity` of the base that the networks were trained on
     profile: str  # the one that the policy was trained and calibrated under
     components: Components
     networks: list[Literal["reina", "dig-sst"]] = ["reina"]  # each has the shape of components.policy_network

@@ -14,8 +14,6 @@ from espnet2_reina.models.passes import make_example
 from espnet2_reina.streaming.calibration import calibrate_on_clips, self_labelled
 from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.packed import PackedModel, public_name
-from espnet2_reina.streaming.policies import policy_class
-from espnet2_reina.streaming.policies.attending import AttendingPolicy
 from espnet2_reina.streaming.thresholds import Calibration, superseded
 from espnet2_reina.streaming.translator import StreamingTranslator
 
@@ -29,8 +27,8 @@ def recalibrate(
 ) -> list[Calibration]:
     """Write a packed model to a new folder, or update the model's own. Returns the new calibrations."""
     source = Path(translator.name)
-    packed = PackedModel.open(source) if (source / PACKED_DESCRIPTION).is_file() else None
-    in_place = packed is not None and source.resolve() == folder.resolve()
+    is_packed, (packed, weights) = (source / PACKED_DESCRIPTION).is_file(), translator.packed or (None, source)
+    in_place = is_packed and source.resolve() == folder.resolve()
     if not in_place and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in use; name a new or an empty folder with --output")
     chosen = {name: translator.policy(name) for name in policies}
@@ -51,13 +49,14 @@ def recalibrate(
             update={"decoder_conf": components.decoder_conf | {"alignment_heads": heads}}
         )
         # The old thresholds of these policies were for other heads.
-        stale = {found.policy for found in old if issubclass(policy_class(found.policy), AttendingPolicy)}
+        stale = {found.policy for found in old if translator.policy(found.policy).uses_attention}
         chosen |= {name: translator.policy(name) for name in sorted(stale)}
         old = [found for found in old if found.policy not in stale]
 
     new = calibrate_on_clips(engine, chosen, clips, labelled)
     description = PackedModel(
-        base_model=packed.base_model if packed else public_name(translator.name),
+        base_model=packed.base_model if packed and is_packed else public_name(translator.name),
+        base_digest=checkpoint.identity,
         profile=translator.profile,
         components=components,
         networks=packed.networks if packed else [],
@@ -67,5 +66,5 @@ def recalibrate(
         description.write(folder / PACKED_DESCRIPTION)
     else:
         with replacing_folder(folder.resolve()) as partial:
-            description.save(partial, checkpoint, description.weights_in(source))
+            description.save(partial, checkpoint, description.weights_in(weights))
     return new

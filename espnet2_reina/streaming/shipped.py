@@ -11,5 +11,7 @@ FOR_ANY_WHISPER = SHIPPED / "any"
 
 def shipped_policy(checkpoint: Checkpoint) -> Path:
     """Found by the weights, never by the name: a fine-tuned Whisper may be called anything."""
-    own = (folder for folder in SHIPPED.glob("whisper-*") if PackedModel.open(folder).base_digest == checkpoint.identity)
+    own = (
+        folder for folder in SHIPPED.glob("whisper-*") if PackedModel.open(folder).base_digest == checkpoint.identity
+    )
     return next(own, FOR_ANY_WHISPER)

@@ -28,16 +28,17 @@ def sweep(
     """For each clip, in order, what each of its tracks wrote."""
     with progress(label, len(utterances)) as bar:
         group: list[tuple[Utterance, StreamState]] = []
+        seconds: list[float] = []
         for number, utterance in enumerate(utterances, 1):
-            group.append((utterance, _whole_stream(engine, utterance, tracks_for(utterance))))
-            seconds = [stream.tape.end / stream.tape.rate for _, stream in group]
+            group.append((utterance, stream := _whole_stream(engine, utterance, tracks_for(utterance))))
+            seconds.append(stream.tape.end / stream.tape.rate)
             if number < len(utterances) and len(group) < CLIPS_PER_GROUP and sum(seconds) < SECONDS_PER_GROUP:
                 continue
             for batch in engine.model.batches([min(length, MAX_SECONDS) for length in seconds]):
                 engine.run([group[index][1] for index in batch])
                 bar.update(len(batch))
             yield from ([_instance(clip, stream, track) for track in stream.tracks] for clip, stream in group)
-            group = []
+            group, seconds = [], []
 
 
 def timed_sweep(

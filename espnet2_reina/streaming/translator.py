@@ -22,6 +22,7 @@ from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies import policy_class
 from espnet2_reina.streaming.policies.base import AbsPolicy, Options
 from espnet2_reina.streaming.settings import DEFAULT_LATENCY, DEFAULT_MODEL, SearchSettings, profile_settings
+from espnet2_reina.streaming.shipped import FOR_ANY_WHISPER, shipped_policy
 from espnet2_reina.streaming.state import StreamState, Track
 from espnet2_reina.streaming.stream import Stream
 from espnet2_reina.streaming.thresholds import (
@@ -55,6 +56,7 @@ class StreamingTranslator:
         self.arithmetic = arithmetic or Arithmetic(profile_settings(profile).padding, "fp32")
         self.networks = networks or {}
         self.calibrations = calibrations
+        self.packed: tuple[PackedModel, Path] | None = None  # the description of its networks, and their folder
         self.notes: list[str] = []  # where the thresholds that were used did not fit the request
         self._policies: dict[tuple[object, ...], AbsPolicy] = {}
         self._caveats: list[str] = []
@@ -80,27 +82,25 @@ class StreamingTranslator:
             torch.set_num_threads(threads)
         place = find_device(device)
         name, folder = os.fspath(model), Path(model)
-        if (folder / PACKED_DESCRIPTION).is_file():
-            description = PackedModel.open(folder)
-            translator = cls.assemble(
-                name,
-                Checkpoint(name),
-                description.components,
-                profile or description.profile,
-                place,
-                description.weights_in(folder),
-                padding,
-                precision,
+        is_packed = (folder / PACKED_DESCRIPTION).is_file()
+        refuse_transcribers(name)
+        checkpoint = Checkpoint(name)
+        if not (is_packed or checkpoint.is_whisper):
+            return cls.assemble(name, checkpoint, Components(), profile or "live", place, None, padding, precision)
+
+        folder = folder if is_packed else shipped_policy(checkpoint)
+        packed = PackedModel.open(folder)
+        profile, weights = profile or packed.profile, packed.weights_in(folder)
+        translator = cls.assemble(name, checkpoint, packed.components, profile, place, weights, padding, precision)
+        is_bound = not all(network.fits_any_base for network in translator.networks.values())
+        if is_bound and packed.base_digest and packed.base_digest != checkpoint.identity:
+            raise UserError(
+                f"the policy of {name} was trained on {packed.base_model}, and its base is another model; "
+                "put that one back, or train a policy for this one with the custom recipe"
             )
-            translator.calibrations = description.calibrations
-        else:
-            refuse_transcribers(name)
-            checkpoint = Checkpoint(name)
-            translator = cls.assemble(
-                name, checkpoint, Components(), profile or "live", place, None, padding, precision
-            )
-            if checkpoint.is_whisper:
-                translator._use_whisper_thresholds(checkpoint)
+        translator.calibrations, translator.packed = packed.calibrations, (packed, folder)
+        if not is_packed:
+            translator._use_whisper_thresholds(checkpoint, is_stock=folder != FOR_ANY_WHISPER)
         return translator
 
     @classmethod
@@ -205,12 +205,12 @@ class StreamingTranslator:
                     self.notes.append(note)
         return Track(chosen, threshold or 0.0)
 
-    def _use_whisper_thresholds(self, checkpoint: Checkpoint) -> None:
+    def _use_whisper_thresholds(self, checkpoint: Checkpoint, is_stock: bool) -> None:
         by_layers, layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers, checkpoint.config["encoder_layers"]
         nearest = min(by_layers, key=lambda known: abs(known - layers))
-        self.calibrations = by_layers[nearest]
-        if nearest != layers:
-            self._caveats.append(f"the thresholds are those of the {nearest}-layer Whisper; the latency may differ")
+        self.calibrations = [*self.calibrations, *by_layers[nearest]]
+        if not is_stock:
+            self._caveats.append(f"the thresholds were not calibrated on {self.name}; the latency may differ")
         if not checkpoint.generation.get("alignment_heads"):
             self._caveats.append(f"{self.name} names no alignment heads; run reina calibrate, which picks them")
 

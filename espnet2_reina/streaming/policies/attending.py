@@ -7,6 +7,7 @@ from espnet2_reina.streaming.policies.base import AbsPolicy
 
 
 class AttendingPolicy(AbsPolicy):
+    uses_attention = True
     # Without padding, a decoder may park its attention on the last frame.
     drop_last_frame = False
 

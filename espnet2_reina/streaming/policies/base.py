@@ -24,6 +24,8 @@ class AbsPolicy(ABC):
     decodes_to_end = False
     # True releases a word once the next one is predicted, without waiting for that one's first token to be written.
     releases_early = False
+    # True if its thresholds hold only for the alignment heads that they were calibrated with.
+    uses_attention = False
     # Which of a model's trained networks it is given.
     network_name = "reina"
     # Attributes that calibration tunes on dev, with the values to try. Of equals, the first wins.

@@ -6,8 +6,11 @@ from torch import Tensor
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.models.base_model import BaseModel, Evidence
+from espnet2_reina.models.cues import attended_frames
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
 from espnet2_reina.streaming.policies.base import AbsPolicy
+
+PATIENT_SECONDS = 1.0
 
 
 class Reina(AbsPolicy):
@@ -19,13 +22,21 @@ class Reina(AbsPolicy):
                 f"this model has no trained {self.network_name} policy; train one with a recipe, or use edatt"
             )
         super().__init__(base, network)
-        self.releases_early = network.releases_early
+        self.releases_early, self.uses_attention = network.releases_early, network.uses_cues
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         cued = self.base.with_cues(hypotheses) if self.network.uses_cues else hypotheses
         scores = self.network.score(cued, self.base.device)
-        return [row[: len(hypothesis.states)] for row, hypothesis in zip(scores, hypotheses, strict=True)]
+        return [row[: len(own.states)] - self._urgency(own) for row, own in zip(scores, hypotheses, strict=True)]
 
     def latest_scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         context = self.network.context
         return super().latest_scores([own.last(context) for own in hypotheses] if context else hypotheses)
+
+    def _urgency(self, hypothesis: Evidence) -> Tensor | float:
+        """A doubtful token holds up all that follow it. Without this, the lag would grow with the sentence."""
+        if not self.network.impatience:
+            return 0.0
+        heard, spoken = self.seconds_heard(hypothesis), attended_frames(hypothesis.attention)
+        waited = heard - spoken.to(self.base.device) / self.base.encoder.frames_per_second
+        return self.network.impatience * heard * (waited - PATIENT_SECONDS).relu()

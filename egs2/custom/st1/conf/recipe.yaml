@@ -7,4 +7,7 @@ corpus_conf:
 
 train_sets: {train: 1}
 test_sets: [test]
+
+cuts: stream                    # for the paper's policy: `random`, and train_policy_small.yaml
+policy_config: conf/shared/train_policy_replay.yaml
 policies: [reina, edatt]
