@@ -6,7 +6,7 @@ import os
 import shutil
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from espnet2_reina.errors import UserError
@@ -111,9 +111,12 @@ def remembered_digest(path: Path, notes: Path) -> str:
     if status.st_size < REMEMBER_FROM_BYTES:
         return file_digest(path)
     note = notes / fingerprint([path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    if not note.is_file():
-        write_text(note, file_digest(path))
-    return note.read_text()
+    if note.is_file():
+        return note.read_text()
+    digest = file_digest(path)
+    with suppress(OSError):  # a cache may be read-only
+        write_text(note, digest)
+    return digest
 
 
 def fingerprint(inputs: object) -> str:

@@ -152,9 +152,10 @@ FORMAT_1_SHAPES = {
 
 
 FORMAT_3 = FORMAT_1.replace("version: 1", "version: 3").replace("condensed}", "condensed, safeguards: true}")
+FORMAT_4 = FORMAT_3.replace("version: 3", "version: 4\nbase_digest: 09f7887ab9b6")
 
 
-@pytest.mark.parametrize("description", [FORMAT_1, FORMAT_3], ids=["1", "3"])
+@pytest.mark.parametrize("description", [FORMAT_1, FORMAT_3, FORMAT_4], ids=["1", "3", "4"])
 def test_a_packed_model_of_a_released_format_opens(tmp_path, clips, description):
     """Users have such folders. Never change these: add a migration instead."""
     (tmp_path / "model.yaml").write_text(description)

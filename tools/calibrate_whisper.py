@@ -1,6 +1,8 @@
 """Remake the thresholds that come with plain Whisper, for the checkpoints named.
 
-Usage: tools/venv/bin/python tools/calibrate_whisper.py DEV_MANIFEST MODEL...
+Those of `reina` are for the policy that other checkpoints of the same size get.
+
+Usage: tools/venv/bin/python tools/calibrate_whisper.py DEV_MANIFEST MODEL... [--policies a,b]
 """
 
 import argparse
@@ -10,9 +12,11 @@ from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.manifest import read_manifest
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.streaming.calibration import calibrate_on_clips, self_labelled
+from espnet2_reina.streaming.packed import PackedModel
 from espnet2_reina.streaming.policies.edatt import EdAtt
-from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, WhisperThresholds
-from espnet2_reina.streaming.translator import StreamingTranslator
+from espnet2_reina.streaming.shipped import FOR_ANY_WHISPER
+from espnet2_reina.streaming.thresholds import WHISPER_THRESHOLDS, WhisperThresholds, superseded
+from espnet2_reina.streaming.translator import StreamingTranslator, find_device
 
 
 class FixedEdAtt(EdAtt):
@@ -25,17 +29,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("manifest", type=Path)
     parser.add_argument("models", nargs="+")
+    parser.add_argument("--policies", default="edatt,alignatt,local-agreement,wait-k")
     args = parser.parse_args()
 
     clips = read_manifest(args.manifest)
     for model in args.models:
-        translator = StreamingTranslator.from_pretrained(model, padding="condensed")
-        policies = {name: translator.policy(name) for name in ("edatt", "alignatt", "local-agreement", "wait-k")}
-        policies["edatt"] = FixedEdAtt(translator.base, None)
+        checkpoint, generic = Checkpoint(model), PackedModel.open(FOR_ANY_WHISPER)
+        translator = StreamingTranslator.assemble(
+            model,
+            checkpoint,
+            generic.components,
+            "live",
+            find_device(None),
+            generic.weights_in(FOR_ANY_WHISPER),
+            "condensed",
+        )
+        policies = {name: translator.policy(name) for name in args.policies.split(",")}
+        policies |= {"edatt": FixedEdAtt(translator.base, None)} if "edatt" in policies else {}
         engine = translator.engine()
         calibrations = calibrate_on_clips(engine, policies, clips, self_labelled(engine, clips))
         by_layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers
-        by_layers[Checkpoint(model).config["encoder_layers"]] = calibrations
+        layers = checkpoint.config["encoder_layers"]
+        by_layers[layers] = superseded(by_layers.get(layers, []), calibrations)
         WhisperThresholds(by_layers=by_layers).write(WHISPER_THRESHOLDS)
 
 

@@ -32,9 +32,8 @@ def heard_pieces(clip: Clip, chunk: float) -> Iterator[Clip]:
     chunks = np.split(audio.samples, range(size := round(chunk * audio.rate), len(audio.samples), size))
     for number, (start, end) in enumerate(_spans((Audio(samples, audio.rate) for samples in chunks), 0)):
         if end - start > chunk:
-            yield replace(
-                clip, id=f"{clip.id}_{number}", start=clip.start + start, end=clip.start + end, seconds=end - start
-            )
+            first, last = clip.start + start, clip.start + end
+            yield replace(clip, id=f"{clip.id}_{number}", transcript="", start=first, end=last, seconds=end - start)
 
 
 def _spans(pieces: Iterator[Audio], step_seconds: float) -> Iterator[tuple[float, float]]:

@@ -50,7 +50,7 @@ class ReplayLoss(AbsPassLoss):
         reachable = pad_sequence([cut.reachable for cut in cuts], True).to(scores.device)
         lengths = torch.tensor([len(cut.label) for cut in cuts], device=scores.device)
         real = torch.arange(scores.shape[1], device=scores.device) < lengths[:, None]
-        early = torch.stack([cut.total_samples - cut.heard_samples for cut in cuts]).to(scores) / SAMPLE_RATE
+        early = scores.new_tensor([int(cut.total_samples - cut.heard_samples) for cut in cuts]) / SAMPLE_RATE
 
         thresholds = torch.linspace(LOWEST_THRESHOLD, HIGHEST_THRESHOLD, len(self.prices)).to(scores)
         written = write_chances(by_clip(scores.masked_fill(~real, NEVER_WRITE), NEVER_WRITE), thresholds)

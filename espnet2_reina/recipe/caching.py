@@ -27,11 +27,13 @@ def cache_passes(plan: Plan, name: str, folder: Path) -> None:
     run_jobs(plan, "caching.cache_parts", name, folder=folder, n_parts=len(parts), uses_model=True)
 
     def records() -> Iterator[bytes]:
+        # Parts go one by one, so the passes are never on the disk twice; and by a rename, so none is half gone.
+        shutil.rmtree(taken := folder / "joining", ignore_errors=True)
         for part in parts:
-            shard = PassShard(part)
+            shard = PassShard(part.rename(taken))
             yield from map(shard.record, range(len(shard)))
             del shard
-            shutil.rmtree(part)  # at once, so that the passes are never on the disk twice
+            shutil.rmtree(taken)
 
     write_shard(folder / PassShard.file_name, records())
     for marker in (HAS_WHOLE_STATES, HAS_CUES):

@@ -1,7 +1,7 @@
 """Stage 2: from data directories to archives and indexed shards."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import batched, islice
 from pathlib import Path
@@ -56,8 +56,12 @@ def dump_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
         for number, utterances in enumerate(batched(rows, CLIPS_PER_PART)):
             if is_due(folder, number, share):
                 report, archive = Report(), folder / f"audio{number or ''}.ark"
-                decoded = (_held_out if name in plan.held_out_sets else _usable)(utterances, report)
-                clips = _indexed(utterances, report) if plan.is_indexed(name) else dump_audio(archive, decoded)
+                if name in plan.held_out_sets:
+                    clips = dump_audio(archive, _held_out(utterances, report))
+                elif plan.is_indexed(name):
+                    clips = (clip for _, clip in _usable(utterances, report, index_audio))
+                else:
+                    clips = dump_audio(archive, _usable(utterances, report, Utterance.read))
                 write_part(folder, number, clips, report)
                 bar.update(len(utterances))
 
@@ -72,26 +76,17 @@ def _mean_audio_bytes(plan: Plan, name: str) -> float:
     return 2 * SAMPLE_RATE * fmean(seconds or [0])
 
 
-def _usable(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:
+def _usable[Heard: (Audio, Clip)](
+    utterances: Sequence[Utterance], report: Report, read: Callable[[Utterance], Heard]
+) -> Iterator[tuple[Utterance, Heard]]:
     for utterance in utterances:
         try:
-            if not len((audio := utterance.read()).samples):
+            if not (heard := read(utterance)).seconds:
                 raise UserError(f"{utterance.id} ({utterance.audio}): the clip is empty")
         except UserError as error:
             report.notes.append(str(error))
         else:
-            yield utterance, audio
-
-
-def _indexed(utterances: Sequence[Utterance], report: Report) -> Iterator[Clip]:
-    for utterance in utterances:
-        try:
-            if not (clip := index_audio(utterance)).seconds:
-                raise UserError(f"{utterance.id} ({utterance.audio}): the clip is empty")
-        except UserError as error:
-            report.notes.append(str(error))
-        else:
-            yield clip
+            yield utterance, heard
 
 
 def _held_out(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:

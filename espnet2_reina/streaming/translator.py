@@ -31,6 +31,7 @@ from espnet2_reina.streaming.thresholds import (
     WhisperThresholds,
     best_calibration,
     choose_threshold,
+    superseded,
 )
 
 logger = logging.getLogger(__name__)
@@ -82,14 +83,14 @@ class StreamingTranslator:
             torch.set_num_threads(threads)
         place = find_device(device)
         name, folder = os.fspath(model), Path(model)
-        is_packed = (folder / PACKED_DESCRIPTION).is_file()
+        own = PackedModel.open(folder) if (folder / PACKED_DESCRIPTION).is_file() else None
         refuse_transcribers(name)
         checkpoint = Checkpoint(name)
-        if not (is_packed or checkpoint.is_whisper):
+        if not (own or checkpoint.is_whisper):
             return cls.assemble(name, checkpoint, Components(), profile or "live", place, None, padding, precision)
 
-        folder = folder if is_packed else shipped_policy(checkpoint)
-        packed = PackedModel.open(folder)
+        folder = folder if own else shipped_policy(checkpoint)
+        packed = own or PackedModel.open(folder)
         profile, weights = profile or packed.profile, packed.weights_in(folder)
         translator = cls.assemble(name, checkpoint, packed.components, profile, place, weights, padding, precision)
         is_bound = not all(network.fits_any_base for network in translator.networks.values())
@@ -99,7 +100,7 @@ class StreamingTranslator:
                 "put that one back, or train a policy for this one with the custom recipe"
             )
         translator.calibrations, translator.packed = packed.calibrations, (packed, folder)
-        if not is_packed:
+        if not own:
             translator._use_whisper_thresholds(checkpoint, is_stock=folder != FOR_ANY_WHISPER)
         return translator
 
@@ -208,7 +209,9 @@ class StreamingTranslator:
     def _use_whisper_thresholds(self, checkpoint: Checkpoint, is_stock: bool) -> None:
         by_layers, layers = WhisperThresholds.read(WHISPER_THRESHOLDS).by_layers, checkpoint.config["encoder_layers"]
         nearest = min(by_layers, key=lambda known: abs(known - layers))
-        self.calibrations = [*self.calibrations, *by_layers[nearest]]
+        # A size's ladder for reina is that of the policy for any Whisper, and replaces that policy's own.
+        sized = [found for found in by_layers[nearest] if not (is_stock and found.policy == "reina")]
+        self.calibrations = superseded(self.calibrations, sized)
         if not is_stock:
             self._caveats.append(f"the thresholds were not calibrated on {self.name}; the latency may differ")
         if not checkpoint.generation.get("alignment_heads"):

@@ -1,5 +1,14 @@
 by_layers:
   '4':
+  - policy: reina
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [0.945, 1.063, 1.155, 1.296, 1.452, 1.757, 2.108, 2.549, 2.982, 3.309]
+    thresholds: [2.19274, 2.09366, 1.88289, 1.47472, 0.799771, 0.164147, -0.497355,
+      -1.3971, -2.78539, -7.16991]
+    average_laggings: [0.54, 0.606, 0.606, 0.795, 0.842, 1.197, 1.672, 2.205, 2.681,
+      3.011]
+    options: {}
   - policy: edatt
     directions: [de-en, es-en, fr-en]
     settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
@@ -33,6 +42,15 @@ by_layers:
       3.085]
     options: {unit_seconds: 0.56}
   '6':
+  - policy: reina
+    directions: [de-en, es-en, fr-en]
+    settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
+    latencies: [0.843, 0.875, 0.982, 1.147, 1.418, 1.699, 2.034, 2.592, 3.004, 3.352]
+    thresholds: [2.51031, 2.15326, 1.76456, 1.15522, 0.50991, -0.257595, -0.985929,
+      -2.27711, -4.29672, -10.0317]
+    average_laggings: [0.442, 0.562, 0.65, 0.796, 1.098, 1.467, 1.816, 2.376, 2.836,
+      3.18]
+    options: {}
   - policy: edatt
     directions: [de-en, es-en, fr-en]
     settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}

@@ -17,7 +17,7 @@ seed=0                   # for the cuts and the training
 max_hours=               # train on at most this much audio
 ngpu=0                   # GPUs of each node to train on; other jobs use one
 num_nodes=1              # nodes to train on; above 1, choose Slurm in cmd.sh
-nj=2                     # jobs side by side in stages 1, 2, 3 and 9
+nj=2                     # jobs side by side in stages 1, 2, 3, 7 and 9
 allow_pipes=false        # true runs the shell commands in a wav.scp
 # End of options
 

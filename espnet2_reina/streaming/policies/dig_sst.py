@@ -23,6 +23,10 @@ class DigSst(Reina):
     # Its counter needs every row.
     latest_scores = AbsPolicy.latest_scores
 
+    def _urgency(self, hypothesis: Evidence) -> float:
+        """Its counter does that job."""
+        return 0.0
+
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """The predicted divergence, so the threshold is the paper's lambda."""
         scores = []
