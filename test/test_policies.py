@@ -9,6 +9,7 @@ from conftest import run_tracks, unguarded
 
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.models.base_model import Evidence
+from espnet2_reina.models.interfaces import AbsPolicyNetwork
 from espnet2_reina.models.losses import DivergenceLoss
 from espnet2_reina.streaming.policies.dig_sst import DigSst
 from espnet2_reina.streaming.state import Track
@@ -63,7 +64,13 @@ def test_edatt_scores_the_last_frames_share_of_the_attention_on_the_audio(tiny):
 
 
 def test_dig_sst_waits_at_first_and_writes_when_it_is_k_units_ahead(tiny):
-    policy = DigSst(tiny.base, lambda states: torch.full(states.shape[:2], 0.5)).with_options({"most_units_ahead": 3})
+    class Constant(AbsPolicyNetwork):
+        impatience = 1.0  # which is REINA's, and must not reach DiG-SST
+
+        def forward(self, states):
+            return torch.full(states.shape[:2], 0.5)
+
+    policy = DigSst(tiny.base, Constant()).with_options({"most_units_ahead": 3})
     early, later = policy.scores([evidence(torch.ones(4, 25)), evidence(torch.ones(4, 60))])
     assert early.tolist() == [math.inf] * 4
     assert later.tolist() == [-math.inf, -math.inf, 0.5, 0.5]  # four units are heard
