@@ -14,7 +14,7 @@ train_sets: {voices_train: 3, german_train: 1}
 dev_set: voices_dev
 test_sets: [voices_dev]         # so that choices are made on dev; `reina evaluate` scores the other two
 
-padding: condensed              # whisper-tiny's default is five times slower, and gives nearly the same cues
+padding: condensed              # whisper-tiny's default is five times slower
 cuts: stream
 policy_config: conf/shared/train_policy_replay.yaml
 policies: [reina]
