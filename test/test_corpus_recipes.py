@@ -64,7 +64,7 @@ def plan_of(config):
 def test_every_config_names_sets_that_its_corpora_have(config):
     plan, variants = plan_of(config)
     for run in (plan, *variants.values()):
-        assert {*run.sets} <= {*plan.known_sets} or plan.config.corpus in ("asterisk", "toy", "custom")
+        assert {*run.sets} <= {*plan.known_sets} or config.parts[-4] in ("asterisk", "toy", "custom")
         assert 3 in run.training_configs
 
 

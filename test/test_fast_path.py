@@ -44,7 +44,7 @@ def test_the_default_path_of_whisper_base_stays_close_to_padded_fp32(base, clips
 def test_int8_gives_the_same_words_alone_and_in_a_batch(clips):
     base = load(TINY, padding="condensed", precision="int8")
     engine = base.engine()
-    rows = sweep(engine, clips, lambda c: [base.track("edatt", None, engine.settings, s, None) for s in (1, 2)], "")
+    rows = sweep(engine, clips, lambda c: [base.track("reina", None, engine.settings, s, None) for s in (1, 2)], "")
     for clip, (_, batched) in zip(clips, rows, strict=True):
         assert batched.prediction.split() == list(base.stream(clip.src_lang, latency=2).play(clip.read()))
 

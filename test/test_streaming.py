@@ -186,7 +186,7 @@ def test_no_audio_gives_no_words(tiny):
         ({"prompt": "Anna " * 200}, "shorten it"),
         ({"source_lang": "xx"}, "does not know the language"),
         ({"target_lang": "de"}, "only translates into English"),
-        ({"policy": "reina"}, "no trained reina policy"),
+        ({"policy": "dig-sst"}, "no trained dig-sst policy"),
         ({"policy": "guess"}, "there is no policy"),
         ({"latency": 2, "threshold": 0.1}, "not both"),
         ({"latency": 0}, "positive"),
