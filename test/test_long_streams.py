@@ -95,6 +95,28 @@ def test_a_pause_releases_the_last_words_and_so_does_the_end(tiny, sentence):
     assert translate(tiny, spoken, policy="edatt", threshold=-1)[:4] == at_pause[:4]
 
 
+@pytest.mark.parametrize("lead", [0.0, 0.1, 0.2, 0.3, 0.4])
+def test_no_audio_is_encoded_twice_and_a_closed_window_has_all_its_speech(tiny, sentence, lead):
+    spoken, lengths = np.concatenate([silence(lead), librosa.effects.trim(sentence, top_db=30)[0]]), []
+    stream = tiny.stream("fr", policy="edatt", threshold=-1)
+    with tiny.base.encoder.register_forward_pre_hook(lambda _, inputs: lengths.extend(map(len, inputs[0]))):
+        stream.push(spoken, RATE)
+        start = stream.state.tracks[0].windows[0].start
+        assert len(stream.push(silence(2), RATE)) > 4
+    assert len(set(lengths)) == len(lengths)
+    assert start + lengths[-1] >= len(spoken)
+    assert not stream.state.encodings
+
+
+def test_a_window_that_has_heard_its_pause_closes_without_a_new_encoding(tiny, sentence):
+    spoken, lengths = librosa.effects.trim(sentence, top_db=30)[0], []
+    in_time = np.concatenate([silence((-len(spoken) / RATE - 0.45) % 0.5), spoken, silence(2)])
+    stream = tiny.stream("fr", policy="edatt", threshold=-1)
+    with tiny.base.encoder.register_forward_pre_hook(lambda _, inputs: lengths.extend(map(len, inputs[0]))):
+        assert len(stream.push(in_time, RATE)) > 4
+    assert set(np.diff(lengths)) == {RATE // 2}
+
+
 def test_times_do_not_drift_and_nothing_piles_up_over_fifty_rounds(tiny, sentence):
     rate, period = 44100, 5.25
     turn = np.concatenate([soxr.resample(sentence[: 2 * RATE], RATE, rate), silence(period - 2, rate)])
@@ -135,7 +157,7 @@ def test_a_decoder_that_cycles_is_cut_and_later_speech_is_translated(tiny, sente
         patch.setattr(
             stream.engine,
             "_continuations",
-            lambda _, qs: {q: [(cycle[(len(q.prefix) - q.n_prompt) % 3], 0)] for q in qs},
+            lambda _, qs, __: {q: [(cycle[(len(q.prefix) - q.n_prompt) % 3], 0)] for q in qs},
         )
         looping = stream.push(np.concatenate([sentence, silence(6 - len(sentence) / RATE)]), RATE)
     assert 3 <= len(looping) <= 9
@@ -159,15 +181,15 @@ def test_places_rise_as_in_scipys_isotonic_regression(frames):
 class Counting:
     """Stands in for the model. The audio's level numbers each second, and each second is one word."""
 
-    def __init__(self, decoder, encoding):
-        self.tokenizer, self.rows = decoder.tokenizer, encoding
+    def __init__(self, model, encoding):
+        self.tokenizer, self.rows = model.tokenizer, encoding
 
     def grow(self, prefixes):
         pass
 
     def seconds(self, row):
         """The numbers whose second is mostly in the window, and the frame at the middle of each."""
-        levels = np.rint(self.rows[row][::320].numpy() * 100).astype(int)
+        levels = np.rint(self.rows[row][::320] * 100).astype(int)
         return {n: int(np.flatnonzero(levels == n).mean()) for n in sorted({*levels} - {0}) if (levels == n).sum() > 25}
 
     def next_token(self, query):
@@ -175,7 +197,7 @@ class Counting:
         due = [n for n in self.seconds(query.row) if not written or n > int(written[-1])]
         return self.tokenizer.encode(str(due[0]))[0] if due else self.tokenizer.end
 
-    def evidence(self, row, prefix, n_prompt):
+    def evidence(self, row, prefix, n_prompt, cued=False):
         seconds, n_frames = self.seconds(row), len(self.rows[row]) // 320
         frames = [seconds.get(int(word), 0) for word in self.tokenizer.decode(prefix[n_prompt:]).split()]
         attention = torch.eye(n_frames)[
@@ -190,8 +212,8 @@ class Counting:
 def test_no_word_is_lost_or_repeated_where_a_window_moves(tiny, monkeypatch, safeguards, policy, threshold, hurried):
     engine = engine_module.Engine(tiny.base, PROFILES["live"].adjusted(safeguards=safeguards))
     monkeypatch.setattr(engine_module, "PrefixTree", Counting)
-    monkeypatch.setattr(tiny.base, "encode", lambda waveforms: waveforms)
-    monkeypatch.setattr(engine, "_continuations", lambda tree, qs: {q: [(tree.next_token(q), 0)] for q in qs})
+    monkeypatch.setattr(engine, "_encode", lambda spans: [own.tape.cut(*span).samples for own, *span in spans])
+    monkeypatch.setattr(engine, "_continuations", lambda tree, qs, _: {q: [(tree.next_token(q), 0)] for q in qs})
     monkeypatch.setattr("espnet2_reina.data.voice._Listener.probabilities", lambda _, x, __: [1] * (len(x) // 500))
     samples = np.repeat(np.arange(1, 81, dtype=np.float32) / 100, RATE)
     samples.reshape(80, RATE)[:, -2500:] = 0.0

@@ -25,7 +25,7 @@ def scripted(tiny, monkeypatch, track, text_at, chunk, seconds):
     """The words and delays of a model whose translation of the first s seconds is text_at(s)."""
     tokenizer, engine = tiny.base.tokenizer, unguarded(tiny, chunk=chunk)
 
-    def continuations(tree, queries):
+    def continuations(tree, queries, _):
         heard = tree.evidence(0, queries[0].prefix, 4).attention.shape[1] / 50
         script = [*tokenizer.encode(text_at(heard)), tokenizer.end]
         return {query: [(script[min(len(query.prefix) - 4, len(script) - 1)], -0.1)] for query in queries}

@@ -21,6 +21,7 @@ from espnet2_reina.scoring.lag_saving import lag_saving
 from espnet2_reina.scoring.teacher_forced import Trace, replay
 from espnet2_reina.streaming.policies.reina import Reina
 from espnet2_reina.streaming.prefix_tree import PrefixTree
+from espnet2_reina.streaming.round_search import Query
 
 
 def cut(heard, wrong, total=2.0, gain=None, ahead=None):
@@ -110,11 +111,13 @@ def test_a_stream_scores_a_token_as_training_did(tiny, clips, kind):
     example = make_example(base.tokenizer, clips[0], partial(chunk_cuts, chunk=1.0))
     passes = cut_passes(base, [example])[:2]
 
-    tree = PrefixTree(decoder, base.encode([example.waveform[:size] for size in example.cuts[:2]]))
+    tree = PrefixTree(base, base.encode([example.waveform[:size] for size in example.cuts[:2]]))
     for n_tokens in range(5):
         prefix = (*example.prompt, *example.label[:n_tokens])
         tree.grow({0: [prefix], 1: [prefix]})
-        streamed = policy.latest_scores([tree.evidence(row, prefix, len(example.prompt)) for row in (0, 1)])
+        tree.log_probs([(0, prefix)], cued=[(0, prefix), (1, prefix)])
+        shortest = Query(0, prefix, len(example.prompt), False, False).shortest(policy)
+        streamed = [own[-1] for own in policy.scores([tree.evidence(row, prefix, shortest, True) for row in (0, 1)])]
         torch.testing.assert_close(streamed, [row[n_tokens] for row in policy.scores(passes)], atol=2e-3, rtol=0)
 
 

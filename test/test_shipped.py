@@ -86,7 +86,7 @@ def test_an_early_release_needs_only_the_next_word_to_be_predicted(tiny, monkeyp
     tokenizer, engine = tiny.base.tokenizer, unguarded(tiny, chunk=0.1)
     script = [*tokenizer.encode("Yes well, then."), tokenizer.end]
     assert len(script) == 6
-    monkeypatch.setattr(engine, "_continuations", lambda _, asked: {q: [(script[len(q.prefix) - 4], 0)] for q in asked})
+    monkeypatch.setattr(engine, "_continuations", lambda _, qs, __: {q: [(script[len(q.prefix) - 4], 0)] for q in qs})
     track = Track(Budget(tiny.base, None), 0.0)
     track.policy.releases_early = early
     run_tracks(engine, Audio(np.zeros(16000, np.float32), 16000), track)

@@ -122,7 +122,7 @@ def test_words_and_characters_come_whole_wherever_the_policy_reads(tiny, monkeyp
     assert "\ufffd" in "".join(tokenizer._tokenizer.decode([token]) for token in script)
     engine = unguarded(tiny, chunk=0.1)
 
-    def scripted(tree, queries):
+    def scripted(tree, queries, _):
         return {query: [([*script, tokenizer.end][len(query.prefix) - 4], -0.1)] for query in queries}
 
     monkeypatch.setattr(engine, "_continuations", scripted)

@@ -79,7 +79,7 @@ def test_results_do_not_depend_on_the_batch(tiny, clips):
 def test_a_tree_of_cached_prefixes_equals_separate_passes(tiny, clips):
     base = tiny.base
     rows = [inputs(base, clip) for clip in clips[:2]]
-    tree = PrefixTree(base.decoder, base.encoder([waveform for waveform, _, _ in rows]))
+    tree = PrefixTree(base, base.encoder([waveform for waveform, _, _ in rows]))
     waveform, prompt, label = rows[1]
     branches = [label[:6], [*label[:2], 42, 43, 44, 45]]
     tree.grow({0: [rows[0][1]], 1: [(*prompt, *label[:1])]})

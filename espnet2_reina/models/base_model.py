@@ -38,12 +38,6 @@ class Evidence:
     def joined(self, *names: str) -> Tensor:
         return torch.cat([self.field(name) for name in names], 1)
 
-    def last(self, n_rows: int) -> "Evidence":
-        """As if the hypothesis began there."""
-        first, heads = max(0, len(self.states) - n_rows), self.heads
-        rows = (rows[first:] for rows in (self.states, self.attention, self.written))
-        return Evidence(*rows, heads=None if heads is None else heads[first:])
-
 
 @dataclass(frozen=True)
 class ForcedPass(Evidence):
@@ -100,29 +94,26 @@ class BaseModel(nn.Module):
         """On a CPU, one at a time: that is as fast, needs no padding, and gives the same bits in any batch."""
         if self.device.type != "cpu" or len(waveforms) == 1:
             return self.encoder(waveforms)
-        parts = [self.encoder([waveform]) for waveform in waveforms]
-        return Encoding(
-            pad_sequence([part.states[0] for part in parts], batch_first=True),
-            pad_sequence([part.key_bias[0] for part in parts], batch_first=True, padding_value=-torch.inf),
-            [part.audio_frames[0] for part in parts],
-        )
+        return Encoding.joined([self.encoder([waveform]) for waveform in waveforms])
 
     def log_probs(self, states: Tensor) -> Tensor:
         return self.decoder.logits(states).float().log_softmax(-1)
+
+    def writable_log_probs(self, states: Tensor) -> Tensor:
+        return self.log_probs(states).index_fill_(1, self.banned, -torch.inf)
 
     def with_cues(self, hypotheses: Sequence[Evidence]) -> list[Evidence]:
         if all(own.confidence is not None for own in hypotheses):
             return list(hypotheses)
         states = torch.cat([own.states for own in hypotheses]).to(next(self.decoder.parameters()))
-        sure = self._confidence(self.log_probs(states)).split([len(own.states) for own in hypotheses])
+        sure = self.confidence(self.writable_log_probs(states)).split([len(own.states) for own in hypotheses])
         return [
             replace(own, confidence=rows, focus=cues.focus(own.attention).to(self.device))
             for own, rows in zip(hypotheses, sure, strict=True)
         ]
 
-    def _confidence(self, log_probs: Tensor) -> Tensor:
-        """Bans the tokens that are never written, in place."""
-        log_probs.index_fill_(1, self.banned, -torch.inf)
+    def confidence(self, log_probs: Tensor) -> Tensor:
+        """Of writable log-probabilities."""
         return cues.confidence(log_probs, self.inside_word, self.tokenizer.end)
 
     def force(
@@ -144,7 +135,7 @@ class BaseModel(nn.Module):
         log_probs = self.log_probs(torch.cat([states[row, span] for row, span in enumerate(spans)]))
         targets = torch.tensor([token for label in labels for token in label], device=self.device)
         of_label = log_probs.gather(1, targets[:, None])[:, 0]
-        sure = self._confidence(log_probs)
+        sure = self.confidence(log_probs.index_fill_(1, self.banned, -torch.inf))
         columns = [column.split([len(label) for label in labels]) for column in (sure, of_label, *log_probs.max(-1))]
         return [
             ForcedPass(

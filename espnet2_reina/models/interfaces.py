@@ -23,6 +23,15 @@ class Encoding:
     audio_frames: list[int]  # how many leading frames hold audio
     is_text: bool = False
 
+    @classmethod
+    def joined(cls, rows: Sequence["Encoding"]) -> "Encoding":
+        """A batch of the audio of encodings that have one row each."""
+        return cls(
+            pad_sequence([row.states[0] for row in rows], batch_first=True),
+            pad_sequence([row.key_bias[0] for row in rows], batch_first=True, padding_value=-torch.inf),
+            [row.audio_frames[0] for row in rows],
+        )
+
     def rows(self, rows: list[int]) -> "Encoding":
         return Encoding(self.states[rows], self.key_bias[rows], [self.audio_frames[row] for row in rows], self.is_text)
 

@@ -3,20 +3,21 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import torch
 
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.cues import attended_frames
+from espnet2_reina.models.interfaces import Encoding
 from espnet2_reina.streaming import safeguards
 from espnet2_reina.streaming.detection import detect_language, question
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.prefix_tree import PrefixTree
-from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens, whole_words
+from espnet2_reina.streaming.release import Releaser
+from espnet2_reina.streaming.round_search import Query, RoundSearch
+from espnet2_reina.streaming.search import BeamSearch, Continuations, Tokens
 from espnet2_reina.streaming.settings import SearchSettings
-from espnet2_reina.streaming.state import Release, Round, StreamState, Word
+from espnet2_reina.streaming.state import Round, StreamState
 from espnet2_reina.streaming.windows import Windows
 
 # The search's length limit: well above the fastest speech, and far below the decoder's own.
@@ -24,39 +25,7 @@ TOKENS_AT_START = 12
 TOKENS_PER_SECOND = 10
 
 
-class Query(NamedTuple):
-    """A question to the model: what follows this prefix of this row?"""
-
-    row: int
-    prefix: Tokens
-    n_prompt: int
-    word_start: bool  # the word before has been released, so nothing may be added to it
-    final: bool
-
-
-@dataclass
-class _Search:
-    due: Round
-    row: int
-    prompt: Tokens
-    beams: BeamSearch
-    likeliest: dict[Tokens, int] = field(default_factory=dict)  # the token after each hypothesis
-    reads: set[Tokens] = field(default_factory=set)  # where the policy said READ
-    best: Tokens = ()
-    frames: Sequence[int] = ()  # that the window's tokens and the best ones attend to
-
-    def query(self, tokens: Tokens) -> Query:
-        committed = self.due.window.tokens
-        prefix = self.prompt + committed + tokens
-        return Query(self.row, prefix, len(self.prompt), bool(committed) and not tokens, self.due.final)
-
-    def queries(self) -> list[Query]:
-        return [self.query(hypothesis.tokens) for hypothesis in self.beams.live]
-
-    def draft(self) -> Query:
-        """What the last round held back is often written again, and then needs no step of its own."""
-        held = self.due.window.unsettled + self.due.window.guess
-        return self.query(held[: max(0, self.beams.max_tokens)])
+type Asked = dict[AbsPolicy, dict[Query, None]]
 
 
 def _grow(tree: PrefixTree, queries: Iterable[Query]) -> None:
@@ -66,6 +35,25 @@ def _grow(tree: PrefixTree, queries: Iterable[Query]) -> None:
     tree.grow(prefixes)
 
 
+def _by_policy(asking: list[tuple[RoundSearch, list[Query]]]) -> Asked:
+    """Once the audio has ended, no policy is asked."""
+    by_policy: Asked = {}
+    for search, queries in asking:
+        if not search.beams.final:
+            by_policy.setdefault(search.due.track.policy, {}).update(dict.fromkeys(queries))
+    return by_policy
+
+
+def _scores(tree: PrefixTree, by_policy: Asked) -> dict[tuple[AbsPolicy, Query], float]:
+    """Each policy's urge to READ."""
+    scores = {}
+    for policy, asked in by_policy.items():
+        evidence = [tree.evidence(own.row, own.prefix, own.shortest(policy), policy.uses_cues) for own in asked]
+        latest = torch.stack([row[-1] for row in policy.scores(evidence)]).tolist()
+        scores.update({(policy, query): score for query, score in zip(asked, latest, strict=True)})
+    return scores
+
+
 class Engine:
     """Holds no stream's state, so one engine serves any number of them."""
 
@@ -73,6 +61,7 @@ class Engine:
         self.model = model
         self.settings = settings
         self._windows = Windows(model.tokenizer, settings)
+        self._releaser = Releaser(model, settings.safeguards)
 
     def run(self, streams: Sequence[StreamState]) -> None:
         """Catch up with the audio that the streams hold."""
@@ -89,18 +78,20 @@ class Engine:
         with self.model.sharing_cores():
             searches = self._search([due for _, rounds in found for due in rounds])
         spent = (time.perf_counter() - started) / len(found)
-        for stream, _ in found:
+        for stream, rounds in found:
+            if all(due.final for due in rounds):
+                stream.encodings.clear()
             stream.compute_seconds += spent
             stream.busy_until = max(stream.busy_until, stream.seconds_heard) + spent
         for search in searches:
-            self._commit(search)
+            self._releaser.commit(search)
+            self._windows.after(search.due, stopped=search.beams.best not in search.reads)
         return [stream for stream, _ in found]
 
-    def _search(self, rounds: list[Round]) -> list[_Search]:
-        spans = [(due.stream.tape, due.window.start, due.end) for due in rounds]
+    def _search(self, rounds: list[Round]) -> list[RoundSearch]:
+        spans = [(due.stream, due.window.start, due.end) for due in rounds]
         rows = {span: row for row, span in enumerate(dict.fromkeys(spans))}
-        waveforms = [torch.from_numpy(tape.cut(start, end).for_model()) for tape, start, end in rows]
-        tree = PrefixTree(self.model.decoder, self.model.encode(waveforms))
+        tree = PrefixTree(self.model, self._encode(list(rows)))
         placed = [(rows[span], due) for span, due in zip(spans, rounds, strict=True)]
         self._find_languages(tree, placed)
         searches = [self._start_search(row, due) for row, due in placed if due.window.language is not None]
@@ -110,12 +101,26 @@ class Engine:
         while asking := [(search, queries) for search in searches if (queries := search.queries())]:
             queried = list(dict.fromkeys(query for _, queries in asking for query in queries))
             _grow(tree, queried)
-            continuations, scores = self._continuations(tree, queried), self._scores(tree, asking)
+            by_policy = _by_policy(asking)
+            continuations, scores = self._continuations(tree, queried, by_policy), _scores(tree, by_policy)
             for search, queries in asking:
                 track = search.due.track
                 reads = [scores.get((track.policy, query), -math.inf) > track.threshold for query in queries]
                 self._advance(tree, search, [continuations[query] for query in queries], reads)
         return searches
+
+    def _encode(self, spans: list[tuple[StreamState, int, int]]) -> Encoding:
+        """A window's last round often hears just what the one before it heard."""
+        found = {(stream, *span): known for stream, _, _ in spans for span, known in stream.encodings.items()}
+        if due := [span for span in spans if span not in found]:
+            waveforms = [torch.from_numpy(stream.tape.cut(start, end).for_model()) for stream, start, end in due]
+            new = self.model.encode(waveforms)
+            found |= {span: new.rows([row]) for row, span in enumerate(due)}
+        for stream, _, _ in spans:
+            stream.encodings.clear()
+        for stream, start, end in spans:
+            stream.encodings[start, end] = found[stream, start, end]
+        return Encoding.joined([found[span] for span in spans])
 
     def _find_languages(self, tree: PrefixTree, placed: list[tuple[int, Round]]) -> None:
         for _, due in placed:
@@ -127,21 +132,27 @@ class Engine:
             due.window.language, due.window.wants_round = detect_language(self.model, tree, row, due), False
             due.stream.language = due.window.language or due.stream.language
 
-    def _start_search(self, row: int, due: Round) -> _Search:
+    def _start_search(self, row: int, due: Round) -> RoundSearch:
         stream, track, window, _ = due
         tokenizer = self.model.tokenizer
         prompt = tokenizer.with_context(stream.prompts[window.language or ""], stream.terms)
         room = tokenizer.max_length - len(prompt)
         limit = min(room, TOKENS_AT_START + int(TOKENS_PER_SECOND * due.seconds)) - len(window.tokens)
         to_end = due.final or track.policy.decodes_to_end
-        return _Search(
+        return RoundSearch(
             due, row, prompt, BeamSearch(self.settings.beam, self.settings.patience, tokenizer.end, limit, to_end)
         )
 
-    def _continuations(self, tree: PrefixTree, queries: list[Query]) -> dict[Query, Continuations]:
+    def _continuations(self, tree: PrefixTree, queries: list[Query], by_policy: Asked) -> dict[Query, Continuations]:
         tokenizer = self.model.tokenizer
-        log_probs = self.model.log_probs(torch.stack([tree.state(query.row, query.prefix) for query in queries]))
-        log_probs.index_fill_(1, self.model.banned, -torch.inf)
+        cued = [
+            (query.row, query.prefix[:length])
+            for policy, asked in by_policy.items()
+            if policy.uses_cues
+            for query in asked
+            for length in range(query.shortest(policy), len(query.prefix) + 1)
+        ]
+        log_probs = tree.log_probs([(query.row, query.prefix) for query in queries], cued)
         for query, options in zip(queries, log_probs, strict=True):
             if query.word_start:
                 options.masked_fill_(self.model.inside_word, -torch.inf)
@@ -152,22 +163,7 @@ class Engine:
         rows = zip(queries, best.indices.tolist(), best.values.tolist(), strict=True)
         return {query: list(zip(tokens, values, strict=True)) for query, tokens, values in rows}
 
-    def _scores(
-        self, tree: PrefixTree, asking: list[tuple[_Search, list[Query]]]
-    ) -> dict[tuple[AbsPolicy, Query], float]:
-        """Each policy's urge to READ. Once the audio has ended, no policy is asked."""
-        by_policy: dict[AbsPolicy, dict[Query, None]] = {}
-        for search, queries in asking:
-            if not search.beams.final:
-                by_policy.setdefault(search.due.track.policy, {}).update(dict.fromkeys(queries))
-        scores = {}
-        for policy, asked in by_policy.items():
-            evidence = [tree.evidence(query.row, query.prefix, query.n_prompt) for query in asked]
-            latest = torch.stack(policy.latest_scores(evidence)).tolist()
-            scores.update({(policy, query): score for query, score in zip(asked, latest, strict=True)})
-        return scores
-
-    def _advance(self, tree: PrefixTree, search: _Search, options: list[Continuations], reads: list[bool]) -> None:
+    def _advance(self, tree: PrefixTree, search: RoundSearch, options: list[Continuations], reads: list[bool]) -> None:
         def frames(tokens: Tokens) -> Sequence[int]:
             query = search.query(tokens)
             return attended_frames(tree.evidence(query.row, query.prefix, query.n_prompt).attention).tolist()
@@ -175,7 +171,7 @@ class Engine:
         def looped(tokens: Tokens) -> int:
             return safeguards.looped_tokens(search.due.window.tokens + tokens) if self.settings.safeguards else 0
 
-        overdue, stops = self._overdue_frames(search.due), []
+        overdue, stops = self._releaser.overdue_frames(search.due), []
         for hypothesis, own, read in zip(search.beams.live, options, reads, strict=True):
             search.likeliest[hypothesis.tokens] = own[0][0]
             if read:
@@ -188,47 +184,3 @@ class Engine:
             search.best = best[: max(0, len(best) - looped(best))]
             # Now, since the tree drops the rows that are finished.
             search.frames = frames(search.best)[:-1]
-
-    def _overdue_frames(self, due: Round) -> float:
-        """The lag cap: a token that attends to a frame before this one may wait no longer."""
-        waited = due.seconds - safeguards.MOST_LAG_SECONDS if self.settings.safeguards and not due.final else 0
-        return waited * self.model.encoder.frames_per_second
-
-    def _released(self, search: _Search, n_overdue: int) -> tuple[Tokens, Tokens]:
-        """The tokens to commit, and those of them that the lag cap has not forced."""
-        best, policy, tokenizer = search.best, search.due.track.policy, self.model.tokenizer
-        following = search.likeliest.get(best)
-        # A predicted end shows that the last word is whole only if the policy would write it.
-        is_whole = following in tokenizer.word_starts or (following == tokenizer.end and best not in search.reads)
-        if search.due.final or (policy.releases_early and is_whole):
-            tokens = own = best
-        else:
-            tokens = own = policy.settled(best, search.due.window.unsettled)
-        if n_overdue:
-            tokens = max(own, whole_words(best[: n_overdue + 1], tokenizer.word_starts), key=len)
-        if overruled := [n for n in range(len(best)) if best[:n] in search.reads]:
-            own = min(own, whole_words(best[: overruled[0]], tokenizer.word_starts), key=len)
-        return tokens, own
-
-    def _commit(self, search: _Search) -> None:
-        due, best, tokenizer = search.due, search.best, self.model.tokenizer
-        stream, track, window, end = due
-        n_before = len(window.tokens)
-        # Translation reorders words, but a cut needs one place with the earlier words on one side.
-        frames = safeguards.rising(search.frames)
-        samples_per_frame = stream.tape.rate / self.model.encoder.frames_per_second
-        window.places = [min(end, window.start + int(frame * samples_per_frame)) for frame in frames]
-
-        tokens, own = self._released(search, int((frames[n_before:] < self._overdue_frames(due)).sum()))
-        words, n_own = tokenizer.words(tokens, window.tokens), len(tokenizer.words(own, window.tokens))
-        firsts = [n for n, token in enumerate(tokens) if not n or token in tokenizer.word_starts]
-        for number, (separator, text) in enumerate(words):
-            spoken = window.places[n_before + firsts[min(number, len(firsts) - 1)]] / stream.tape.rate
-            before = track.last_word or Word("")
-            track.last_word = Word(
-                text, stream.seconds_heard, separator if before else "", max(spoken, before.spoken), number >= n_own
-            )
-            track.releases.append(Release(track.last_word, stream.compute_seconds, stream.busy_until))
-        window.tokens, window.unsettled = window.tokens + tokens, best[len(tokens) :]
-        window.guess = (search.likeliest[best],) if best in search.reads else ()
-        self._windows.after(due, stopped=search.beams.best not in search.reads)

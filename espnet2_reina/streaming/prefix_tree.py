@@ -1,27 +1,32 @@
 """The decoder's work in one round. Beams and operating points that share a prefix share its computation."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from espnet2_reina.models.base_model import Evidence
-from espnet2_reina.models.interfaces import AbsTextDecoder, Encoding
+from espnet2_reina.models import cues
+from espnet2_reina.models.base_model import BaseModel, Evidence
+from espnet2_reina.models.interfaces import Encoding
 from espnet2_reina.streaming.search import Tokens
+
+type Node = tuple[int, Tokens]  # a row, and a prefix
 
 
 class PrefixTree:
     """A tree of token prefixes for each row of an encoding. A prefix takes one slot of the decoder's cache."""
 
-    def __init__(self, decoder: AbsTextDecoder, encoding: Encoding) -> None:
-        self._decoder = decoder
-        self._cache = decoder.start(encoding)
+    def __init__(self, model: BaseModel, encoding: Encoding) -> None:
+        self._model = model
+        self._cache = model.decoder.start(encoding)
         self._audio_frames = encoding.audio_frames
         self._rows = list(range(len(encoding.audio_frames)))  # the rows still in the cache
         self._paths: list[dict[Tokens, list[int]]] = [{(): []} for _ in self._rows]  # the slots of each prefix
-        self._states = encoding.states.new_zeros(len(self._rows), 0, decoder.width)
+        self._states = encoding.states.new_zeros(len(self._rows), 0, model.decoder.width)
         self._attention = encoding.states.new_zeros(len(self._rows), 0, encoding.states.shape[1])
+        self._confidence: dict[Node, Tensor] = {}
 
     def grow(self, wanted: Mapping[int, Collection[Tokens]]) -> None:
         """Run each row's missing prefixes through the decoder, all at once. A row left out is finished."""
@@ -41,7 +46,7 @@ class PrefixTree:
                 tokens[place, column], positions[place, column] = prefix[-1], len(prefix) - 1
                 visible[place, column, self._paths[row][prefix]] = True
         inputs = (torch.from_numpy(array).to(self._states.device) for array in (tokens, positions, visible))
-        states, attention = self._decoder(*inputs, self._cache)
+        states, attention = self._model.decoder(*inputs, self._cache)
         self._states = torch.cat([self._states, states], 1)
         self._attention = torch.cat([self._attention, attention], 1)
 
@@ -49,13 +54,28 @@ class PrefixTree:
         """The state [D] that predicts the token after a prefix."""
         return self._states[self._rows.index(row), self._paths[row][prefix][-1]]
 
-    def evidence(self, row: int, prefix: Tokens, prompt_length: int) -> Evidence:
+    def log_probs(self, nodes: Sequence[Node], cued: Collection[Node] = ()) -> Tensor:
+        """[nodes, vocabulary], of the next token. The same pass finds the `cued` nodes' confidence."""
+        due = [node for node in dict.fromkeys(cued) if node not in self._confidence]
+        asked = [*nodes, *(node for node in due if node not in nodes)]
+        log_probs = self._model.writable_log_probs(torch.stack([self.state(*node) for node in asked]))
+        if due:
+            self._confidence.update(zip(asked, self._model.confidence(log_probs), strict=True))
+        return log_probs[: len(nodes)]
+
+    def evidence(self, row: int, prefix: Tokens, shortest: int, cued: bool = False) -> Evidence:
+        """A row for each start of the prefix, from the one of `shortest` tokens on. Cues must have been asked for."""
         place = self._rows.index(row)
-        slots = torch.tensor(self._paths[row][prefix][prompt_length - 1 :], device=self._states.device)
-        attention = self._attention[place, slots, : self._audio_frames[row]]
+        slots = torch.tensor(self._paths[row][prefix][shortest - 1 :], device=self._states.device)
+        attention = self._attention[place, slots, : self._audio_frames[row]].float()
         heads = None if self._cache.heads is None else self._cache.heads[place, slots].float()
-        written = slots.new_tensor(prefix[prompt_length:])
-        return Evidence(self._states[place, slots].float(), attention.float(), written, heads=heads)
+        found = Evidence(
+            self._states[place, slots].float(), attention, slots.new_tensor(prefix[shortest:]), heads=heads
+        )
+        if not cued:
+            return found
+        confidence = [self._confidence[row, prefix[:length]] for length in range(shortest, len(prefix) + 1)]
+        return replace(found, confidence=torch.stack(confidence), focus=cues.focus(attention))
 
     def _add_paths(self, row: int, prefixes: Collection[Tokens], first_slot: int) -> list[Tokens]:
         paths = self._paths[row]

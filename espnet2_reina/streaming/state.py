@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from espnet2_reina.data.tape import Tape
 from espnet2_reina.data.voice import VoiceDetector
+from espnet2_reina.models.interfaces import Encoding
 from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.search import Tokens
 
@@ -79,6 +80,7 @@ class StreamState:
     hurried: bool = False  # one round covers all the chunks that wait
     language: str | None = None  # the last one detected
     voice: VoiceDetector | None = None
+    encodings: dict[tuple[int, int], Encoding] = field(default_factory=dict)  # the last step's, by start and end
     chunks_done: int = 0
     heard: int = 0  # samples
     finished: bool = False  # all the audio is heard

@@ -20,6 +20,8 @@ MISSED_SPEECH_SECONDS = 3.0
 LAST_WORD_SECONDS = 1.5
 # A window with less speech than this would only get an invented sentence.
 LEAST_SPEECH_SECONDS = 0.1
+# A round that hears this much after the last speech has missed none of its soft edge.
+HEARD_PAUSE_SECONDS = 0.2
 SENTENCE_END = re.compile(r"[.!?。！？]\W*$")  # noqa: RUF001
 
 
@@ -64,8 +66,9 @@ class Windows:
         if self._settings.safeguards:
             stream.voice = stream.voice or VoiceDetector(tape.rate)
             boundaries = list(stream.voice.hear(tape.cut(start, stream.heard).samples, last))
+        boundaries = [_snapped(stream, own, start) for own in boundaries + [Boundary(stream.heard, opens=False)] * last]
         for track in stream.tracks:
-            for boundary in boundaries + [Boundary(stream.heard, opens=False)] * last:
+            for boundary in boundaries:
                 _mark(track, boundary, tape.n_samples(MAX_SECONDS))
             if track.windows:
                 listens = track.policy.listens(track.threshold, stream.chunks_done, self._settings.chunk)
@@ -120,6 +123,14 @@ class Windows:
         # Words can attend to the pause that has since closed the window.
         if cut + stream.tape.n_samples(LEAST_SPEECH_SECONDS) < (window.end or stream.heard):
             window.start, window.tokens, window.places = cut, tokens[n_dropped:], places[n_dropped:]
+
+
+def _snapped(stream: StreamState, boundary: Boundary, chunk_start: int) -> Boundary:
+    """A window that was in its pause when this chunk began ends there, so that its last round needs no new encoding."""
+    if boundary.opens or not stream.voice:
+        return boundary
+    spoke = stream.voice.speech_seconds(chunk_start - stream.tape.n_samples(HEARD_PAUSE_SECONDS), boundary.sample + 1)
+    return boundary if spoke else Boundary(chunk_start, opens=False)
 
 
 def _mark(track: Track, boundary: Boundary, longest: int) -> None:

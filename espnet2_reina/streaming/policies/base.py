@@ -26,6 +26,10 @@ class AbsPolicy(ABC):
     releases_early = False
     # True if its thresholds hold only for the alignment heads that they were calibrated with.
     uses_attention = False
+    # True if it reads confidence and focus, which a search then finds along with the next token.
+    uses_cues = False
+    # How many rows a score depends on, its own included; None for all. A search hands over no more.
+    context: int | None = None
     # Which of a model's trained networks it is given.
     network_name = "reina"
     # Attributes that calibration tunes on dev, with the values to try. Of equals, the first wins.
@@ -38,10 +42,6 @@ class AbsPolicy(ABC):
     @abstractmethod
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
         """For each hypothesis, a score [N] for each of its rows. A score may depend on no later row."""
-
-    def latest_scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
-        """The score of each one's last row, which is all that a search needs."""
-        return [row[-1] for row in self.scores(hypotheses)]
 
     def listens(self, threshold: float, number: int, chunk: float) -> bool:
         """Whether to search after this chunk, counted from 1."""

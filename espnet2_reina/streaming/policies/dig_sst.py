@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from espnet2_reina.models.base_model import Evidence
-from espnet2_reina.streaming.policies.base import AbsPolicy
+from espnet2_reina.models.base_model import BaseModel, Evidence
+from espnet2_reina.models.interfaces import AbsPolicyNetwork
 from espnet2_reina.streaming.policies.reina import Reina
 
 FIRST_WAIT_SECONDS = 0.6
@@ -20,8 +20,9 @@ class DigSst(Reina):
     most_units_ahead = 1000
     tunable = {"most_units_ahead": (3, 5, 8, 12, 1000)}
 
-    # Its counter needs every row.
-    latest_scores = AbsPolicy.latest_scores
+    def __init__(self, base: BaseModel, network: AbsPolicyNetwork | None) -> None:
+        super().__init__(base, network)
+        self.context = None  # its counter needs every row
 
     def _urgency(self, hypothesis: Evidence) -> float:
         """Its counter does that job."""

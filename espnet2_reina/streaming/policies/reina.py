@@ -22,16 +22,13 @@ class Reina(AbsPolicy):
                 f"this model has no trained {self.network_name} policy; train one with a recipe, or use edatt"
             )
         super().__init__(base, network)
-        self.releases_early, self.uses_attention = network.releases_early, network.uses_cues
+        self.releases_early, self.context = network.releases_early, network.context
+        self.uses_attention = self.uses_cues = network.uses_cues
 
     def scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
-        cued = self.base.with_cues(hypotheses) if self.network.uses_cues else hypotheses
+        cued = self.base.with_cues(hypotheses) if self.uses_cues else hypotheses
         scores = self.network.score(cued, self.base.device)
         return [row[: len(own.states)] - self._urgency(own) for row, own in zip(scores, hypotheses, strict=True)]
-
-    def latest_scores(self, hypotheses: Sequence[Evidence]) -> list[Tensor]:
-        context = self.network.context
-        return super().latest_scores([own.last(context) for own in hypotheses] if context else hypotheses)
 
     def _urgency(self, hypothesis: Evidence) -> Tensor | float:
         """A doubtful token holds up all that follow it. Without this, the lag would grow with the sentence."""
