@@ -26,7 +26,6 @@ from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.state import StreamState
 
 TINY, BASE = "openai/whisper-tiny", "openai/whisper-base"
-# As the fixture `tiny` is loaded. By default it is fully padded, which takes five times as long.
 TINY_OPTIONS = ["--model", TINY, "--device", "cpu", "--padding", "condensed"]
 PROMPTS = ["fr-agent-pass", "es-conf-invalid", "fr-vm-starmain", "es-vm-toenternumber"]
 REINASTREAM = {

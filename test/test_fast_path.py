@@ -6,6 +6,7 @@ import torch
 from conftest import BASE, TINY, timed
 
 from espnet2_reina import StreamingTranslator, UserError, assets
+from espnet2_reina.models import frozen_padding
 from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.passes import make_example
@@ -76,7 +77,21 @@ def test_a_checkpoint_on_which_the_fast_path_disagrees_gets_the_exact_one(tmp_pa
     assert load(tmp_path / "tuned").arithmetic == ("full", "fp32")
 
 
-def test_whisper_tiny_and_the_paper_profile_are_exact_by_default():
+@pytest.mark.parametrize("model", [TINY, BASE])
+def test_fitted_padding_is_closer_to_full_padding_than_the_probes_are(model, clips, tmp_path, monkeypatch):
+    def states(padding):
+        encoding = Components().with_padding(padding).build_base(Checkpoint(model)).encode([waveform])
+        return encoding.states[0, : encoding.audio_frames[0]]
+
+    waveform = torch.from_numpy(clips[0].read().samples)
+    exact, fitted = states("full"), states("condensed")
+    monkeypatch.setattr(frozen_padding, "FITTED", tmp_path)
+    assert (fitted - exact).norm() < 0.9 * (states("condensed") - exact).norm()
+
+
+def test_a_tiny_with_no_fitted_padding_and_the_paper_profile_are_exact_by_default(tmp_path, monkeypatch):
+    assert load(TINY).arithmetic == ("condensed", "fp32")
+    monkeypatch.setattr(frozen_padding, "FITTED", tmp_path)
     assert load(TINY).arithmetic == load(BASE, profile="paper").arithmetic == ("full", "fp32")
     for options, cause in (({"precision": "int4"}, "no precision"), ({"padding": "none"}, "no padding")):
         with pytest.raises(UserError, match=cause):
@@ -86,8 +101,13 @@ def test_whisper_tiny_and_the_paper_profile_are_exact_by_default():
 def test_an_encoder_that_learns_does_not_use_padding_frozen_from_its_old_weights(clips):
     encoder, waveform = Components().build_base(Checkpoint(TINY)).encoder, torch.from_numpy(clips[0].read().samples)
     assert encoder([waveform]).states.shape[1] == encoder.n_frames(len(waveform) / 16000) < 300
-    assert encoder([waveform]).key_bias.exp().sum() == pytest.approx(1500)
     assert encoder.requires_grad_()([waveform]).states.shape[1] == 1500
+
+
+def test_padding_from_the_probes_stands_for_every_frame(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(frozen_padding, "FITTED", tmp_path)
+    encoding = Components().build_base(Checkpoint(TINY)).encode([torch.from_numpy(clips[0].read().samples)])
+    assert encoding.key_bias.exp().sum() == pytest.approx(1500)
 
 
 def test_a_new_decoder_never_learns_from_frozen_padding(tokens):

@@ -3,18 +3,24 @@
 There, a frame's state depends on its neighbours far more than on the audio. Representatives have no neighbours, and
 in the shallow checkpoints they end far from their true states. So the audio attends to the probe's keys and values,
 merged into groups for each head, and the padding is computed only in the layers above.
+
+For some stock checkpoints, the package has these groups fitted to real speech, by tools/fit_padding.py.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from espnet2_reina.models import probe
+from espnet2_reina.models.checkpoint import Checkpoint
 
+FITTED = Path(__file__).with_name("fitted_padding")
 KEY_GROUPS, STATE_GROUPS = 128, 64
 # The lengths of the probes, in frames. The short one gives the positions that the long ones' speech would fill.
 SHORT, LONG, PAUSE = 45, 150, 19
@@ -39,6 +45,18 @@ class FrozenPadding:
     key_groups: Tensor  # [L, H, P]
     states: Tensor  # [groups, D]
     state_groups: Tensor  # [P]
+    # Added to a group's attention score, with the log of its size.
+    key_offsets: Tensor  # [L, H, groups]
+    state_offsets: Tensor  # [groups]
+
+    @classmethod
+    def read(cls, path: Path) -> "FrozenPadding":
+        stored = safetensors.torch.load_file(path)
+        return cls(**{name: own.float() if own.is_floating_point() else own.long() for name, own in stored.items()})
+
+    def write(self, path: Path) -> None:
+        small = {name: own.half() if own.is_floating_point() else own.byte() for name, own in vars(self).items()}
+        path.write_bytes(safetensors.torch.save({name: own.contiguous() for name, own in small.items()}))
 
     @classmethod
     def from_probes(cls, trace: Callable[[Tensor], Trace], samples_per_frame: int) -> "FrozenPadding":
@@ -56,14 +74,19 @@ class FrozenPadding:
         key_groups = torch.stack([_cluster(head, KEY_GROUPS) for head in keys.flatten(0, 1)]).view(keys.shape[:3])
         groups = _cluster(torch.cat([states, last_states], 1), STATE_GROUPS)
         merged = (_means(tensor, key_groups, KEY_GROUPS) for tensor in (keys, values))
-        return cls(next(merged), next(merged), key_groups, _means(states, groups, STATE_GROUPS), groups)
+        offsets = torch.zeros(*keys.shape[:2], KEY_GROUPS), torch.zeros(STATE_GROUPS)
+        return cls(next(merged), next(merged), key_groups, _means(states, groups, STATE_GROUPS), groups, *offsets)
 
-    def counts(self, kept: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """How many positions past each row's own the groups stand for: [L, B, H, groups] and [B, groups]."""
-        return (
-            torch.stack([_sizes(self.key_groups[..., first:], KEY_GROUPS) for first in kept], 1),
-            torch.stack([_sizes(self.state_groups[first:], STATE_GROUPS) for first in kept]),
-        )
+    def biases(self, kept: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """For groups that stand for the positions past each row's own: [L, B, H, groups] and [B, groups]."""
+        keys = torch.stack([_sizes(self.key_groups[..., first:], KEY_GROUPS) for first in kept], 1)
+        states = torch.stack([_sizes(self.state_groups[first:], STATE_GROUPS) for first in kept])
+        return keys.log() + self.key_offsets[:, None], states.log() + self.state_offsets
+
+
+def fitted_path(checkpoint: Checkpoint) -> Path:
+    """By the weights, never by the name: a fine-tuned Whisper may be called anything."""
+    return FITTED / f"{checkpoint.identity}.safetensors"
 
 
 def _cluster(points: Tensor, n_groups: int) -> Tensor:

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 import safetensors.numpy
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -23,7 +22,7 @@ from espnet2_reina.errors import UserError
 from espnet2_reina.files import fingerprint
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.condensed_padding import PaddingPlan
-from espnet2_reina.models.frozen_padding import FrozenPadding, Trace
+from espnet2_reina.models.frozen_padding import FrozenPadding, Trace, fitted_path
 from espnet2_reina.models.interfaces import AbsSpeechEncoder, Encoding
 from espnet2_reina.models.layers import Graph, Layer, Table
 from espnet2_reina.models.time2vec import Time2Vec
@@ -35,10 +34,12 @@ PROBE_SAMPLES = SAMPLE_RATE // 2
 # The STFT window and the convolutions carry the audio this far into the padding.
 MIN_MARGIN = 3
 PADDING_FILE = "padding.safetensors"
+# Encoders deeper than small's need more to reach 97% agreement.
+REPRESENTATIVES, DEEP_REPRESENTATIVES, SMALL_LAYERS = 48, 128, 12
 # By layers and width. The deeper checkpoints agree better with none.
 FROZEN_LAYERS = {(4, 384): 3, (6, 512): 5}
 # Part of the cache's key: raise it whenever the probes or the clustering change.
-PADDING_VERSION = 2
+PADDING_VERSION = 3
 
 
 class EncoderLayer(Layer):
@@ -64,14 +65,16 @@ class WhisperEncoder(AbsSpeechEncoder):
         checkpoint: Checkpoint,
         padding: Literal["condensed", "full", "none"] = "condensed",
         margin: int = 25,
-        representatives: int = 48,
+        representatives: int | None = None,
         position_code: Literal["time2vec"] | None = None,
         freezes_padding: bool = True,
     ) -> None:
         super().__init__()
+        config = checkpoint.config
+        if representatives is None:
+            representatives = REPRESENTATIVES if config["encoder_layers"] <= SMALL_LAYERS else DEEP_REPRESENTATIVES
         if margin < MIN_MARGIN or representatives < 1:
             raise UserError(f"margin must be at least {MIN_MARGIN}, and representatives at least 1")
-        config = checkpoint.config
         width, n_mels = config["d_model"], config["num_mel_bins"]
         self.total_frames = config["max_source_positions"]
         self.unpadded = padding == "none"
@@ -97,10 +100,11 @@ class WhisperEncoder(AbsSpeechEncoder):
         self.frozen: FrozenPadding | None = None
         if padding == "condensed":
             n_frozen = FROZEN_LAYERS.get((len(self.layers), width), 0) * freezes_padding
-            key = fingerprint([PADDING_VERSION, checkpoint.digest, n_frozen, representatives])
-            path = derived(f"padding_{key}", partial(self._save_padding, n_frozen, representatives)) / PADDING_FILE
+            if not (n_frozen and (path := fitted_path(checkpoint)).is_file()):
+                key = fingerprint([PADDING_VERSION, checkpoint.digest, n_frozen, representatives])
+                path = derived(f"padding_{key}", partial(self._save_padding, n_frozen, representatives)) / PADDING_FILE
             if n_frozen:
-                self.frozen = FrozenPadding(**safetensors.torch.load_file(path))
+                self.frozen = FrozenPadding.read(path)
             else:
                 self.plan = PaddingPlan(**safetensors.numpy.load_file(path))
 
@@ -158,26 +162,25 @@ class WhisperEncoder(AbsSpeechEncoder):
 
         key_bias, more = counts.log()[:, None, None], []
         if frozen:
-            key_counts, state_counts = frozen.counts(counts.sum(1).tolist())
-            for own, keys, values in zip(key_counts, frozen.keys, frozen.values, strict=True):
-                bias = torch.cat([key_bias.expand(-1, len(keys), -1, -1), own.log()[:, :, None]], -1)
+            of_keys, of_states = frozen.biases(counts.sum(1).tolist())
+            for own, keys, values in zip(of_keys, frozen.keys, frozen.values, strict=True):
+                bias = torch.cat([key_bias.expand(-1, len(keys), -1, -1), own[:, :, None]], -1)
                 more += [bias, keys.expand(len(bias), -1, -1, -1), values.expand(len(bias), -1, -1, -1)]
             more.append(frozen.states.expand(len(counts), -1, -1))
-            key_bias = torch.cat([key_bias, state_counts.log()[:, None, None]], -1)
+            key_bias = torch.cat([key_bias, of_states[:, None, None]], -1)
         codes = self.embed_positions(positions.to(weight.device))
         return audio_frames, [tensor.to(weight) for tensor in (mel, inside, codes, key_bias, *more)]
 
     @torch.no_grad()
     def _save_padding(self, n_frozen: int, representatives: int, folder: Path) -> None:
         if n_frozen:
-            frozen = FrozenPadding.from_probes(partial(self._trace, n_frozen), SAMPLES_PER_FRAME)
-            content = safetensors.torch.save({name: tensor.contiguous() for name, tensor in vars(frozen).items()})
+            FrozenPadding.from_probes(partial(self._trace, n_frozen), SAMPLES_PER_FRAME).write(folder / PADDING_FILE)
         else:
             noise = 0.1 * torch.randn(PROBE_SAMPLES, generator=torch.Generator().manual_seed(0))
             # Before the last norm, the positions that soak up attention stand far apart.
             (states,) = self.run_layers(*self._inputs([noise], None)[1])
-            content = safetensors.numpy.save(vars(PaddingPlan.cluster(states[0].numpy(), representatives)))
-        (folder / PADDING_FILE).write_bytes(content)
+            plan = PaddingPlan.cluster(states[0].numpy(), representatives)
+            (folder / PADDING_FILE).write_bytes(safetensors.numpy.save(vars(plan)))
 
     def _trace(self, n_frozen: int, waveform: Tensor) -> Trace:
         entering: list[Tensor] = []

@@ -16,6 +16,7 @@ from espnet2_reina.models import probe
 from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
+from espnet2_reina.models.frozen_padding import fitted_path
 from espnet2_reina.models.passes import Example
 from espnet2_reina.runtime import graphs
 
@@ -24,7 +25,7 @@ logger = logging.getLogger(__name__)
 # Part of the cache's key: raise it whenever the layers, the graphs or the check change.
 VERSION = 2
 PRECISIONS = {"fp32": torch.float32, "int8": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-# Narrower checkpoints miss 97% agreement on real speech, with condensed padding and with int8.
+# Narrower checkpoints miss 97% agreement on real speech, with condensed padding that is not fitted, and with int8.
 NARROWEST_CONDENSED, NARROWEST_INT8 = 512, 768
 NARROWEST_GRAPH = 256  # below this, torch is as quick
 # On the probe. The stock checkpoints that pass on real speech stay under a third of it.
@@ -56,7 +57,7 @@ def load_base(
     paddings = [padding] if padding else ["condensed", "full"] if is_stock_shape else ["condensed"]
     if components.encoder_conf.get("padding") == "none":
         paddings = ["none"]
-    elif is_stock_shape and not padding and width < NARROWEST_CONDENSED:
+    elif is_stock_shape and not padding and width < NARROWEST_CONDENSED and not fitted_path(checkpoint).is_file():
         paddings = ["full"]
     precisions = [precision or ("fp16" if device.type == "cuda" and is_stock_shape else "fp32")]
     if has_graphs and not precision and is_stock_shape and width >= NARROWEST_INT8:
