@@ -29,6 +29,18 @@ def french(asterisk_sets):
     return [clip.read().samples for clip in asterisk_sets["test"] if clip.src_lang == "fr"]
 
 
+def test_longest_first_spends_the_hours_on_the_longest_clips(tmp_path):
+    lengths = {"a": 2, "b": 5, "c": 1, "d": 4, "e": 3}
+    rows = "".join(f"{name}\t{name}.wav\tfr\n" for name in lengths)
+    files = {f"{name}.wav": mini.wav(np.zeros(16000 * seconds)) for name, seconds in lengths.items()}
+    data = mini.write_files(tmp_path / "data", files | {"all.tsv": f"id\taudio\tsrc_lang\n{rows}"})
+    corpus = Custom(
+        sets={name: ["all.tsv"] for name in ("train", "dev", "test")}, max_hours=8.5 / 3600, longest_first=True
+    )
+    assert [clip.id for clip in corpus.prepare(tmp_path, data)["train"]] == ["b", "d"]
+    assert "longest_first" in corpus.model_dump() and "longest_first" not in Custom().model_dump()
+
+
 def with_pauses(clips):
     return np.concatenate([np.pad(clip, (0, 20000)) for clip in clips])
 

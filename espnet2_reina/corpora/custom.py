@@ -2,6 +2,7 @@
 
 import logging
 import math
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from itertools import batched
 from pathlib import Path
 from urllib.parse import quote
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from espnet2_reina.corpora.base import AbsCorpus
 from espnet2_reina.corpora.splitting import shuffled, split_off
@@ -35,6 +36,8 @@ class Custom(AbsCorpus):
     src_lang: str | None = None  # of clips that name none
     channel: NonNegativeInt | None = None  # likewise
     held_out_clips: PositiveInt = 100  # the most that a dev or test set is given when it is split off
+    # For max_hours to keep. Left out of a dump when off, so that older data directories stay current.
+    longest_first: bool = Field(False, exclude_if=operator.not_)
     # These come from run.sh.
     max_hours: PositiveFloat | None = None
     allow_pipes: bool = False
@@ -57,8 +60,10 @@ class Custom(AbsCorpus):
             clips = [clip for path in paths for clip in self._read(path)]
             if len({clip.id for clip in clips}) < len(clips):
                 raise UserError(f"{' and '.join(map(str, paths))} use the same id for two clips")
-            hours = self.max_hours if name == "train" else None
-            sets[name] = list(self._cut(shuffled(clips), 3600 * (hours or math.inf), is_training=name == "train"))
+            hours, clips = self.max_hours if name == "train" else None, shuffled(clips)
+            if hours and self.longest_first:
+                clips = sorted(clips, key=_seconds, reverse=True)
+            sets[name] = list(self._cut(clips, 3600 * (hours or math.inf), is_training=name == "train"))
         if not sets.get("train"):
             raise UserError(f"{data} has no speech to train on")
         return split_off(sets, [name for name in ("test", "dev") if name not in sets], self.held_out_clips)
@@ -115,6 +120,13 @@ class Custom(AbsCorpus):
                         return
                     budget -= seconds
                     yield piece
+
+
+def _seconds(clip: Utterance) -> float:
+    try:
+        return clip.probe_seconds()
+    except UserError:
+        return math.inf  # so that stage 2 lists it
 
 
 def _is_media(path: Path) -> bool:
