@@ -6,11 +6,12 @@ policy_network_conf:
   width: 64
   head_width: 12        # with 0 it reads the scalars alone, and fits any Whisper
   head_dropout: 0.15
-  impatience: 0.1       # used in streams alone
+  impatience: 0.15      # this and the next are used in streams alone
+  first_impatience: 1.0
 policy_loss: replay
 policy_loss_conf:
-  prices: [0.03, 0.06, 0.12, 0.25]
-  wrong_weight: 0.3
+  prices: [0.06, 0.1, 0.16, 0.3]
+  wrong_weight: 0.15
 
 batch_size: 24          # clips, each with all its cuts
 valid_batch_size: 64

@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 from espnet2_reina import UserError
-from espnet2_reina.data.truncation import chunk_cuts
 from espnet2_reina.models import cues
 from espnet2_reina.models.base_model import Evidence
 from espnet2_reina.models.losses import ReinaLoss
@@ -106,12 +104,16 @@ def test_a_stream_scores_a_token_as_training_did(tiny, clips, kind):
     torch.manual_seed(0)
     base, decoder = tiny.base, tiny.base.decoder
     options = {"width": 8, "time_code": True, "confidence": True, "attention": True}
-    network = MlpPolicy(decoder.n_heads) if kind == "mlp" else TransformerPolicy(decoder.width, **options)
+    network = (
+        MlpPolicy(decoder.n_heads, first_impatience=1.0)
+        if kind == "mlp"
+        else TransformerPolicy(decoder.width, **options)
+    )
     policy = Reina(base, network.eval())
-    example = make_example(base.tokenizer, clips[0], partial(chunk_cuts, chunk=1.0))
-    passes = cut_passes(base, [example])[:2]
+    example = make_example(base.tokenizer, clips[0], lambda _: [16000, 40000])
+    passes = cut_passes(base, [example])
 
-    tree = PrefixTree(base, base.encode([example.waveform[:size] for size in example.cuts[:2]]))
+    tree = PrefixTree(base, base.encode([example.waveform[:size] for size in example.cuts]))
     for n_tokens in range(5):
         prefix = (*example.prompt, *example.label[:n_tokens])
         tree.grow({0: [prefix], 1: [prefix]})
@@ -121,12 +123,15 @@ def test_a_stream_scores_a_token_as_training_did(tiny, clips, kind):
         torch.testing.assert_close(streamed, [row[n_tokens] for row in policy.scores(passes)], atol=2e-3, rtol=0)
 
 
-def test_a_token_grows_more_urgent_once_it_has_waited_a_second(tiny):
-    network = MlpPolicy(1, head_width=0, impatience=0.1).eval()
+@pytest.mark.parametrize(
+    ("options", "urgencies"), [({}, [0, 0.1 * 4 * 2]), ({"impatience": 0.0, "first_impatience": 0.5}, [0.5 * 2, 0])]
+)
+def test_a_token_grows_more_urgent_after_a_second_and_the_first_one_after_two(tiny, options, urgencies):
+    network = MlpPolicy(1, head_width=0, **options).eval()
     attention = torch.eye(200)[[175, 50]]  # 4 s are heard, and the tokens were spoken at 3.5 s and at 1 s
     given = [Evidence(*[attention] * 3, confidence=torch.zeros(2, cues.N_CONFIDENCE), focus=cues.focus(attention))]
     (scores,) = Reina(tiny.base, network).scores(given)
-    assert (network.score(given, "cpu")[0] - scores).tolist() == pytest.approx([0, 0.1 * 4 * 2])
+    assert (network.score(given, "cpu")[0] - scores).tolist() == pytest.approx(urgencies)
 
 
 def test_lag_saving_is_measured_against_the_best_rival_at_each_lag():

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.manifest import read_manifest
@@ -43,7 +44,7 @@ def centred(ladder: Calibration, translator: StreamingTranslator, clips: Sequenc
     update = {}
     for key, metric in (("latencies", "LAAL"), ("average_laggings", "AL")):
         means = (np.array(getattr(ladder, key)) + [lags[metric] / 1000 for lags in measured]) / 2
-        update[key] = np.maximum.accumulate(means).round(3).tolist()
+        update[key] = isotonic_regression(means).x.round(3).tolist()
     return ladder.model_copy(update=update)
 
 

@@ -107,6 +107,8 @@ class AbsPolicyNetwork(nn.Module, ABC):
     releases_early = False
     # What a stream takes off a score for each second that its token has waited too long, and each second heard.
     impatience = 0.0
+    # What it takes off the first token's score for each second that is heard past the first two.
+    first_impatience = 0.0
 
     @classmethod
     def size_on(cls, decoder: AbsTextDecoder) -> int:

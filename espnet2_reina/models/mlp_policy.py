@@ -27,14 +27,20 @@ class MlpPolicy(AbsPolicyNetwork):
 
     @typechecked
     def __init__(
-        self, n_heads: int, width: int = 64, head_width: int = 12, head_dropout: float = 0.15, impatience: float = 0.1
+        self,
+        n_heads: int,
+        width: int = 64,
+        head_width: int = 12,
+        head_dropout: float = 0.15,
+        impatience: float = 0.1,
+        first_impatience: float = 0.0,
     ) -> None:
         """What all the decoder's heads attend to is summed up in `head_width` numbers. With 0, any base will do."""
         super().__init__()
         check_shape(width, 1, 1, head_dropout)
         if head_width < 0 or (head_width and not n_heads):
             raise UserError("head_width must be 0, or positive on a decoder that reports its heads")
-        self.fits_any_base, self.impatience = not head_width, impatience
+        self.fits_any_base, self.impatience, self.first_impatience = not head_width, impatience, first_impatience
         self.head_dropout = nn.Dropout(head_dropout)
         self.mix_heads = nn.Linear(n_heads * len(cues.SPAN_EDGES), head_width) if head_width else None
         sizes = (self.context * (N_SCALARS + head_width), width)

@@ -10,7 +10,7 @@ from espnet2_reina.models.cues import attended_frames
 from espnet2_reina.models.interfaces import AbsPolicyNetwork
 from espnet2_reina.streaming.policies.base import AbsPolicy
 
-PATIENT_SECONDS = 1.0
+PATIENT_SECONDS, FIRST_PATIENT_SECONDS = 1.0, 2.0
 
 
 class Reina(AbsPolicy):
@@ -32,8 +32,11 @@ class Reina(AbsPolicy):
 
     def _urgency(self, hypothesis: Evidence) -> Tensor | float:
         """A doubtful token holds up all that follow it. Without this, the lag would grow with the sentence."""
-        if not self.network.impatience:
+        if not (self.network.impatience or self.network.first_impatience):
             return 0.0
         heard, spoken = self.seconds_heard(hypothesis), attended_frames(hypothesis.attention)
         waited = heard - spoken.to(self.base.device) / self.base.encoder.frames_per_second
-        return self.network.impatience * heard * (waited - PATIENT_SECONDS).relu()
+        urgency = self.network.impatience * heard * (waited - PATIENT_SECONDS).relu()
+        # Against read loops. Where a search hands over only the last rows, it reads no score but the last.
+        urgency[0] += self.network.first_impatience * max(0.0, heard - FIRST_PATIENT_SECONDS)
+        return urgency

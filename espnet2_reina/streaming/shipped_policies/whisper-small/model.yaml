@@ -8,18 +8,19 @@ components:
   decoder: whisper
   decoder_conf: {}
   policy_network: mlp
-  policy_network_conf: {width: 64, head_width: 12, head_dropout: 0.15, impatience: 0.1}
+  policy_network_conf: {width: 64, head_width: 12, head_dropout: 0.15, impatience: 0.15,
+    first_impatience: 1.0}
   policy_loss: replay
   policy_loss_conf:
-    prices: [0.03, 0.06, 0.12, 0.25]
-    wrong_weight: 0.3
+    prices: [0.06, 0.1, 0.16, 0.3]
+    wrong_weight: 0.15
 networks: [reina]
 calibrations:
 - policy: reina
   directions: [de-en, es-en, fr-en]
   settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
-  latencies: [0.646, 0.78, 0.848, 1.284, 1.823, 2.339, 3.012, 3.441, 4.012]
-  thresholds: [2.00367, 1.434, 0.672912, -0.448231, -1.81039, -3.36528, -5.28665,
-    -7.3347, -12.6589]
-  average_laggings: [0.291, 0.447, 0.616, 1.114, 1.711, 2.297, 2.975, 3.405, 3.976]
+  latencies: [1.179, 1.194, 1.354, 1.762, 2.218, 2.883, 3.518, 4.04]
+  thresholds: [-0.621086, -0.658465, -1.07034, -3.34367, -5.61194, -8.34068, -11.5623,
+    -18.6325]
+  average_laggings: [1.002, 1.081, 1.195, 1.677, 2.178, 2.841, 3.477, 4.004]
   options: {}

@@ -8,19 +8,20 @@ components:
   decoder: whisper
   decoder_conf: {}
   policy_network: mlp
-  policy_network_conf: {width: 64, head_width: 12, head_dropout: 0.15, impatience: 0.1}
+  policy_network_conf: {width: 64, head_width: 12, head_dropout: 0.15, impatience: 0.15,
+    first_impatience: 1.0}
   policy_loss: replay
   policy_loss_conf:
-    prices: [0.03, 0.06, 0.12, 0.25]
-    wrong_weight: 0.3
+    prices: [0.06, 0.1, 0.16, 0.3]
+    wrong_weight: 0.15
 networks: [reina]
 calibrations:
 - policy: reina
   directions: [de-en, es-en, fr-en]
   settings: {chunk: 0.5, beam: 1, patience: 3, padding: condensed, safeguards: true}
-  latencies: [1.164, 1.164, 1.176, 1.266, 1.503, 1.81, 2.237, 2.788, 3.381, 4.084]
-  thresholds: [0.380994, 0.267332, 0.126091, -0.120702, -0.362799, -0.93353, -1.69054,
-    -2.69651, -4.60092, -9.31678]
-  average_laggings: [0.665, 0.665, 0.665, 0.665, 0.798, 1.13, 1.685, 2.353, 3.066,
-    3.795]
+  latencies: [1.416, 1.476, 1.482, 1.482, 1.67, 1.764, 2.309, 2.844, 3.388, 4.07]
+  thresholds: [-0.928346, -0.949345, -0.970585, -1.00228, -1.15517, -1.57827, -3.05217,
+    -4.70017, -7.25531, -13.9894]
+  average_laggings: [0.793, 0.793, 0.799, 0.799, 1.03, 1.03, 1.689, 2.251, 2.792,
+    3.581]
   options: {}
