@@ -23,6 +23,7 @@ from espnet2_reina.serving.access import Access
 from espnet2_reina.serving.limits import Limits
 from espnet2_reina.serving.server import Server
 from espnet2_reina.streaming.engine import Engine
+from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.state import StreamState
 
 TINY, BASE = "openai/whisper-tiny", "openai/whisper-base"
@@ -35,6 +36,13 @@ REINASTREAM = {
     "text_encoder": "t5",
     "text_encoder_conf": {"layers": 1, "heads": 2},
 }
+
+
+class Budget(AbsPolicy):
+    """Allows one more token with each chunk of 0.1 s, so that a READ falls between every two tokens."""
+
+    def scores(self, hypotheses):
+        return [torch.arange(len(h.states)) - h.attention.shape[1] / 5 + 0.5 for h in hypotheses]
 
 
 def edit(path, **changes):

@@ -5,14 +5,12 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.torch
-import torch
-from conftest import BASE, TINY, TINY_OPTIONS, run_tracks, unguarded
+from conftest import BASE, TINY, TINY_OPTIONS, Budget, run_tracks, unguarded
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.streaming.packed import PackedModel
-from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.shipped import FOR_ANY_WHISPER, SHIPPED, shipped_policy
 from espnet2_reina.streaming.state import Track
 
@@ -72,13 +70,6 @@ def test_calibrating_plain_whisper_packs_its_policy(clips, tmp_path, reina):
     assert packed.base_digest == Checkpoint(TINY).identity
     copies = ((folder / "policy.safetensors").read_bytes() for folder in (tmp_path / "mine", SHIPPED / "whisper-tiny"))
     assert next(copies) == next(copies)
-
-
-class Budget(AbsPolicy):
-    """Allows as many tokens as chunks of 0.1 s have been heard."""
-
-    def scores(self, hypotheses):
-        return [torch.arange(len(h.states)) - h.attention.shape[1] / 5 + 0.5 for h in hypotheses]
 
 
 @pytest.mark.parametrize(("early", "chunks"), [(False, [2, 4, 10]), (True, [1, 3, 6])])

@@ -5,13 +5,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import soxr
-import torch
-from conftest import TINY_OPTIONS, run_tracks, timed, unguarded
+from conftest import TINY_OPTIONS, Budget, run_tracks, timed, unguarded
 
 from espnet2_reina import UserError
 from espnet2_reina.data.audio import Audio
 from espnet2_reina.streaming.evaluation import operating_points
-from espnet2_reina.streaming.policies.base import AbsPolicy
 from espnet2_reina.streaming.state import Track, Window
 from espnet2_reina.streaming.sweep import sweep
 
@@ -107,13 +105,6 @@ def test_always_reading_gives_the_offline_translation_at_the_very_end(tiny, clip
     offline = list(tiny.stream("fr", policy="offline").play(audio))
     assert {word.delay for word in offline} == {audio.seconds}
     assert timed(tiny.stream("fr", policy="edatt", threshold=-1).play(audio)) == timed(offline)
-
-
-class Budget(AbsPolicy):
-    """Allows one more token with each chunk, so that a READ falls between every two tokens."""
-
-    def scores(self, hypotheses):
-        return [torch.arange(len(h.states)) - h.attention.shape[1] / 5 + 0.5 for h in hypotheses]
 
 
 def test_words_and_characters_come_whole_wherever_the_policy_reads(tiny, monkeypatch):

@@ -41,9 +41,11 @@ def cache_passes(plan: Plan, name: str, folder: Path) -> None:
 
 
 def cache_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
-    clips, base = ClipShard(plan.labels(name).folder), load_base(plan).base
     own = list(enumerate(_parts(plan, name, folder)))[share.number :: share.count]
     due = [(number, part) for number, part in own if not part.exists()]
+    if not due:
+        return
+    clips, base = ClipShard(plan.labels(name).folder), load_base(plan).base
     if not share.number:
         # Each token of each cut has two states and its attention, in half precision.
         per_token = 2 * base.decoder.width + base.decoder.n_heads * len(SPAN_EDGES)
