@@ -74,7 +74,10 @@ def test_a_checkpoint_on_which_the_fast_path_disagrees_gets_the_exact_one(tmp_pa
     for layer in range(4):
         weights[f"model.decoder.layers.{layer}.encoder_attn.q_proj.weight"] *= 3
     safetensors.torch.save_file(weights, path)
+    monkeypatch.setattr(loading, "NARROWEST_INT8", 0)
+    monkeypatch.setattr(assets, "assets_folder", lambda: tmp_path)
     assert load(tmp_path / "tuned").arithmetic == ("full", "fp32")
+    assert len(list(tmp_path.glob("*/encoder.onnx"))) == len(list(tmp_path.glob("*/decoder.onnx"))) == 1
 
 
 @pytest.mark.parametrize("model", [TINY, BASE])

@@ -66,7 +66,7 @@ def load_base(
 
     paths = _Paths(checkpoint, components, has_graphs)
     *fast, exact = dict.fromkeys(ladder)
-    chosen = paths.first_that_agrees(fast, exact) if fast else exact
+    chosen = paths.fastest_that_agrees(fast, exact) if fast else exact
     if chosen.padding == "full" and not padding:
         logger.info("%s is fully padded, since condensed padding would change its words too often", checkpoint.name)
     return paths.build(chosen).to(device, PRECISIONS[chosen.precision]), chosen
@@ -101,16 +101,20 @@ class _Paths:
             graphs.attach(base, encoder, decoder)
         return base
 
-    def first_that_agrees(self, fast: Sequence[Arithmetic], exact: Arithmetic) -> Arithmetic:
+    def fastest_that_agrees(self, fast: Sequence[Arithmetic], exact: Arithmetic) -> Arithmetic:
         def choose(folder: Path) -> None:
             logger.info("checking the fast path of %s against the exact one; this is done once", self._checkpoint.name)
             expected, chosen = _probed(self._in_torch(exact.padding)), exact
-            for arithmetic in fast:
-                found = divergence(expected, _probed(self.build(arithmetic)))
+            # From the slowest on, and in torch where that will do: a large model's graphs take gigabytes of disk.
+            for arithmetic in reversed(fast):
+                is_int8 = arithmetic.precision == "int8"
+                found = divergence(
+                    expected, _probed(self.build(arithmetic) if is_int8 else self._in_torch(arithmetic.padding))
+                )
                 logger.debug("%s: KL divergence %.4f", arithmetic, found)
-                if found <= MOST_DIVERGENCE:
-                    chosen = arithmetic
+                if found > MOST_DIVERGENCE:
                     break
+                chosen = arithmetic
             (folder / CHOICE).write_text(" ".join(chosen))
 
         return Arithmetic(*(self._derived("choice", [fast, exact], choose) / CHOICE).read_text().split())
