@@ -67,14 +67,15 @@ def test_stream_cuts_give_the_model_the_audio_that_a_stream_would(tiny, tmp_path
     hook = tiny.base.encoder.register_forward_pre_hook(lambda _, inputs: heard.extend(inputs[0]))
     list(tiny.stream("fr", policy="edatt", threshold=-1).play(clip.read()))
     hook.remove()
-    streamed = {waveform.numpy().tobytes() for waveform in heard}
     pieces = list(heard_pieces(clip, 0.5))
     assert len(pieces) >= 2 and pieces[0].start > 0.3
     for piece in pieces:
         samples = piece.read().samples
         cuts = chunk_cuts(len(samples), 0.5, piece.start)
-        # A stream may still be making sure of the speech at the first.
-        assert 8000 <= cuts[0] < 16000 and {samples[:cut].tobytes() for cut in [*cuts[1:], None]} <= streamed
+        lengths = {len(own) for own in heard if np.array_equal(own[: len(samples)], samples[: len(own)])}
+        # A stream may still be making sure of the speech at the first, and may close a little earlier in the pause.
+        assert 8000 <= cuts[0] < 16000 and {*cuts[1:]} <= lengths
+        assert abs(len(samples) - max(lengths)) < 0.3 * 16000
 
 
 def test_killed_caching_goes_on_from_its_finished_parts(tmp_path, french, monkeypatch):

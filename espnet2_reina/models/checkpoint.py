@@ -74,8 +74,11 @@ class Checkpoint:
     @cached_property
     def identity(self) -> str:
         """Of what a policy depends on. Settings that were only saved again leave it as it is."""
-        weights = [path for path in self.files if path.suffix == ".safetensors"]
-        return fingerprint([_digests(weights), self.generation.get("alignment_heads")])
+        return fingerprint([self.weight_digests, self.generation.get("alignment_heads")])
+
+    @cached_property
+    def weight_digests(self) -> list[str]:
+        return _digests([path for path in self.files if path.suffix == ".safetensors"])
 
     def copy_to(self, folder: Path, weights: bool = True) -> None:
         folder.mkdir(exist_ok=True)

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from espnet2_reina.files import fingerprint
 from espnet2_reina.models import probe
 from espnet2_reina.models.checkpoint import Checkpoint
 
@@ -86,7 +87,7 @@ class FrozenPadding:
 
 def fitted_path(checkpoint: Checkpoint) -> Path:
     """By the weights, never by the name: a fine-tuned Whisper may be called anything."""
-    return FITTED / f"{checkpoint.identity}.safetensors"
+    return FITTED / f"{fingerprint(checkpoint.weight_digests)}.safetensors"
 
 
 def _cluster(points: Tensor, n_groups: int) -> Tensor:
