@@ -16,6 +16,12 @@ def number(text: str) -> float:
     return value
 
 
+def index(text: str) -> int:
+    if (value := int(text)) < 0:
+        raise ValueError(text)
+    return value
+
+
 def numbers(text: str) -> list[float]:
     return [number(part) for part in text.split(",")]
 

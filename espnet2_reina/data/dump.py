@@ -2,6 +2,7 @@
 
 import json
 import os
+import wave
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-import kaldiio
 import numpy as np
 
-from espnet2_reina.data.audio import MAX_SECONDS, SAMPLE_RATE, Audio, AudioTooLongError, read_archive_entry
+from espnet2_reina.data.ark import read_archive_entry
+from espnet2_reina.data.audio import MAX_SECONDS, SAMPLE_RATE, Audio, AudioTooLongError, OnLoss
 from espnet2_reina.data.shards import Shard, write_shard
-from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.data.utterance import Utterance, refuse_loss
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import replacing
 
@@ -42,11 +43,11 @@ class Clip(Utterance):
             return self.archive_offset is not None or bool(self.read())
         return False
 
-    def read(self, any_length: bool = False) -> Audio:
+    def read(self, any_length: bool = False, on_loss: OnLoss | None = None) -> Audio:
         """Our own archives hold plain samples, and setting FFmpeg up would take a hundred times as long."""
         if self.archive_offset is None:
             try:
-                if not len((audio := super().read(any_length)).samples):
+                if not len((audio := super().read(any_length, on_loss or refuse_loss)).samples):
                     raise UserError(f"{self.id} ({self.audio}): the clip is empty")
             except UserError as error:
                 raise UnreadableClipError(str(error)) from None
@@ -78,7 +79,7 @@ class ClipShard(Shard[Clip]):
 def clip_record(folder: Path, clip: Utterance) -> bytes:
     """A line of the folder's shard. Archives are named relative to it, so that a recipe can be moved."""
     if clip.audio:
-        fields = vars(clip) | {"audio": _relative(folder, clip.audio)}
+        fields = clip.record() | {"audio": _relative(folder, clip.audio)}
     else:
         fields = {name: getattr(clip, name) for name in TEXT_FIELDS}
     return f"{_to_json(fields)}\n".encode()
@@ -98,8 +99,11 @@ def dump_audio(archive_path: Path, decoded: Iterable[tuple[Utterance, Audio]]) -
     with replacing(archive_path) as partial, partial.open("wb") as archive:
         for utterance, audio in decoded:
             pcm = np.clip(np.rint(audio.for_model() * 32768), -32768, 32767).astype(np.int16)
-            offset = archive.tell() + len(utterance.id.encode()) + 1
-            kaldiio.save_ark(archive, {utterance.id: (SAMPLE_RATE, pcm)})
+            archive.write(f"{utterance.id} ".encode())
+            offset = archive.tell()
+            with wave.open(archive, "wb") as entry:
+                entry.setparams((1, pcm.itemsize, SAMPLE_RATE, len(pcm), "NONE", ""))
+                entry.writeframes(pcm.tobytes())
             in_archive = replace(
                 utterance,
                 audio=str(archive_path),
@@ -107,6 +111,7 @@ def dump_audio(archive_path: Path, decoded: Iterable[tuple[Utterance, Audio]]) -
                 start=0.0,
                 end=None,
                 channel=None,
+                audio_track=None,
                 piped=False,
             )
             yield Clip(**vars(in_archive), seconds=len(pcm) / SAMPLE_RATE, checksum=zlib.crc32(pcm.tobytes()))

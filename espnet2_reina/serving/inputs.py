@@ -4,13 +4,16 @@ import logging
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
 import numpy as np
 
-from espnet2_reina.data.audio import Audio, Readable, decode_audio
+from espnet2_reina.data.audio import Audio, decode_audio
+from espnet2_reina.data.wav import Pipe, Readable
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import is_empty_file
 from espnet2_reina.serving.pace import BIGGEST_CHUNK_SECONDS, HURRY_NOTICE, Pace
@@ -19,8 +22,8 @@ logger = logging.getLogger(__name__)
 
 # Past this much waiting audio, a file or a pipe is not read until the translation catches up.
 MOST_WAITING_SECONDS = 60.0
-# FFmpeg would study five seconds of a pipe before it gave the first.
-QUICK_START = {"analyzeduration": "200000", "max_probe_packets": "1"}
+
+type Decode = Callable[..., Iterator[Audio]]
 
 
 class Inbox:
@@ -85,44 +88,43 @@ class Inbox:
             self._changed.notify_all()
 
 
-class _Pipe:
-    """Gives FFmpeg what has come, without waiting to fill its buffer."""
-
-    def __init__(self, file: Readable) -> None:
-        self._file = file
-        self.is_empty = True
-
-    def read(self, size: int, /) -> bytes:
-        content = self._file.read(size)
-        self.is_empty = self.is_empty and not content
-        return content
-
-
-def open_input(path: Path, raw_rate: int | None, live: bool) -> Inbox:
+def open_input(path: Path, raw_rate: int | None, channel: int | None, audio_track: int | None, live: bool) -> Inbox:
     """A file, or `-` for standard input. With `raw_rate`, it holds mono int16 samples and no header."""
-    return Inbox(_decoded(path, raw_rate), live or (False if path.is_file() else None))
+    decode = partial(decode_audio, channel=channel, track_number=audio_track, raw_rate=raw_rate)
+    if str(path) == "-" or path.is_fifo() or path.is_char_device() or path.is_socket():
+        return Inbox(_from_pipe(path, decode), live or None)
+    return Inbox(_from_file(path, decode), live)
 
 
 def open_microphone(device: str) -> Inbox:
     return Inbox(_recorded(device), live=True)
 
 
-def _decoded(path: Path, raw_rate: int | None) -> Iterator[Audio]:
-    def warn(seconds: float) -> None:
-        logger.warning("skipped damaged audio at %.1f s", seconds)
+def _from_file(path: Path, decode: Decode) -> Iterator[Audio]:
+    if not is_empty_file(path):
+        with located(path):
+            yield from decode(path)
 
-    pipe = _Pipe(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)) if str(path) == "-" else None
-    options = ({} if path.is_file() else QUICK_START) | ({"sample_rate": str(raw_rate)} if raw_rate else {})
-    with located("standard input" if pipe else path):
+
+def _from_pipe(path: Path, decode: Decode) -> Iterator[Audio]:
+    name = "standard input" if str(path) == "-" else path
+    with _unbuffered(path) as file:
+        pipe, has_begun = Pipe(file), False
         try:
-            yield from decode_audio(
-                pipe or path, container_format="s16le" if raw_rate else None, options=options, on_damage=warn
-            )
+            for piece in decode(pipe, name=name):
+                has_begun = has_begun or bool(piece.seconds)
+                yield piece
         except UserError as error:
-            if pipe.is_empty if pipe else is_empty_file(path):
-                return
-            hint = "; samples with no header need --raw-rate, and an MP4 must be given as a file" * bool(pipe)
-            raise UserError(f"{error}{hint}") from None
+            hint = "; samples with no header need --raw-rate, and some kinds, such as MP4, must be given as a file"
+            if pipe.n_bytes:
+                raise UserError(f"{name}: {error}{'' if has_begun else hint}") from None
+
+
+def _unbuffered(path: Path) -> AbstractContextManager[Readable]:
+    """FFmpeg must get what has come, without waiting for a buffer to fill."""
+    if str(path) == "-":
+        return nullcontext(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    return path.open("rb", buffering=0)
 
 
 def _recorded(name: str) -> Iterator[Audio]:

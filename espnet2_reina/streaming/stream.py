@@ -7,15 +7,14 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from espnet2_reina.data.audio import Audio, Samples
+from espnet2_reina.data.audio import MAX_AMPLITUDE, Audio, Samples
+from espnet2_reina.data.downmix import Downmix
 from espnet2_reina.errors import UserError
 from espnet2_reina.streaming.engine import Engine
 from espnet2_reina.streaming.state import StreamState, Word
 
 MIN_RATE, MAX_RATE = 1000, 768000
 MAX_CHANNELS = 8
-# Decoders overshoot 1 a little; values past this are integers that were never scaled.
-MAX_AMPLITUDE = 16.0
 
 
 class Stream:
@@ -24,6 +23,7 @@ class Stream:
     def __init__(self, engine: Engine, state: StreamState) -> None:
         self.engine = engine
         self.state = state
+        self._downmix: Downmix | None = None
 
     @property
     def source_lang(self) -> str | None:
@@ -58,7 +58,10 @@ class Stream:
         tape, rate = self.state.tape, checked_rate(sample_rate)
         if tape.end and rate != tape.rate:
             raise UserError(f"the sample rate changed from {tape.rate} to {rate} Hz; a stream has one rate")
-        tape.append(_mono(samples))
+        block = _checked_block(samples)
+        if self._downmix is None or not tape.end:
+            self._downmix = Downmix(rate)
+        tape.append(self._downmix(block))
         tape.rate, self.state.hurried = rate, hurry
 
     def take_words(self) -> list[Word]:
@@ -78,15 +81,16 @@ def checked_rate(sample_rate: object) -> int:
     return int(float(sample_rate))
 
 
-def _mono(samples: ArrayLike) -> Samples:
+def _checked_block(samples: ArrayLike) -> Samples:
+    """As floats, [frames, channels]."""
     array = np.asarray(samples)
     if array.dtype in (np.int16, np.int32):
         array = array / np.float32(-np.iinfo(array.dtype).min)
     elif array.dtype.kind != "f":
         raise UserError(f"samples must be an array of floats, int16 or int32, not of {array.dtype}")
-    if array.ndim == 2 and 1 <= array.shape[1] <= MAX_CHANNELS:
-        array = array.mean(axis=1)
-    if array.ndim != 1:
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or not 1 <= array.shape[1] <= MAX_CHANNELS:
         raise UserError(f"samples must have the shape [frames] or [frames, channels], not {list(array.shape)}")
     if not np.isfinite(array).all():
         raise UserError("the samples hold NaN or infinity; they must be numbers between -1 and 1")
