@@ -40,6 +40,6 @@ class Tape:
         step = self.n_samples(STEP_SECONDS)
         if (n_steps := (end - start) // step) < STEPS_PER_SPOT:
             return (start + end) // 2
-        energy = np.square(self.cut(start, start + n_steps * step).samples).reshape(n_steps, step).sum(1)
+        energy = self.cut(start, start + n_steps * step).samples.reshape(n_steps, step).var(1)
         spots = np.convolve(energy, np.ones(STEPS_PER_SPOT), "valid")
         return start + int(spots.argmin()) * step + STEPS_PER_SPOT * step // 2

@@ -19,8 +19,9 @@ FRAMES_TO_OPEN, CERTAIN_FRAMES_TO_OPEN, CERTAIN_ABOVE = 8, 3, 0.97
 SECONDS_BEFORE, SECONDS_AFTER = 0.5, 0.4  # kept around speech, whose edges are soft
 # The pause that closes a segment shrinks as the segment grows.
 SEGMENT_SECONDS, PAUSE_SECONDS = (3.0, 9.0), (0.6, 0.1)
-# Silero misses faint speech, so it hears a louder copy.
-TARGET_PEAK, MOST_GAIN, PEAK_HALF_LIFE_SECONDS = 0.3, 30.0, 5.0
+# Silero misses faint speech, so it hears a louder copy. The gain is back within a pause, since the next speaker may be
+# far from the microphone.
+TARGET_PEAK, MOST_GAIN, PEAK_HALF_LIFE_SECONDS = 0.3, 100.0, 0.5
 DIGITAL_SILENCE = 2.0**-14
 # A segment opens less than this before the chunk in which it is found.
 SPARE_SECONDS = 2.0
@@ -54,19 +55,25 @@ class _Listener:
 
     def probabilities(self, samples: Samples, last: bool) -> list[float]:
         new = self._resampler.resample_chunk(np.ascontiguousarray(samples), last)
-        faded = self._peak * 0.5 ** (len(new) / SAMPLE_RATE / PEAK_HALF_LIFE_SECONDS)
-        self._peak = max(faded, float(np.abs(new).max(initial=0)), TARGET_PEAK / MOST_GAIN)
         audio = np.concatenate([self._waiting, new, np.zeros((FRAME - 1) * last, np.float32)])
         n_frames = (len(audio) - CONTEXT) // FRAME
         self._waiting = audio[n_frames * FRAME :]
         if not n_frames:
             return []
         frames = np.lib.stride_tricks.sliding_window_view(audio, CONTEXT + FRAME)[::FRAME]
-        louder = frames * np.float32(max(1.0, TARGET_PEAK / self._peak))
         found, self._state["h"], self._state["c"] = _silero().run(
-            ["speech_probs", "hn", "cn"], {"input": louder, **self._state}
+            ["speech_probs", "hn", "cn"], {"input": self._levelled(frames), **self._state}
         )
         return found.ravel().tolist()
+
+    def _levelled(self, frames: Samples) -> Samples:
+        """Each frame without its constant offset, and as loud as the peak of the last moments allows."""
+        centred, peaks = frames - frames.mean(axis=1, keepdims=True), []
+        for peak in np.abs(centred).max(axis=1).tolist():
+            self._peak = max(peak, self._peak * 0.5 ** (FRAME_SECONDS / PEAK_HALF_LIFE_SECONDS))
+            peaks.append(self._peak)
+        gains = TARGET_PEAK / np.clip(peaks, TARGET_PEAK / MOST_GAIN, TARGET_PEAK)
+        return centred * gains[:, None].astype(np.float32)
 
 
 class VoiceDetector:
@@ -99,6 +106,11 @@ class VoiceDetector:
 
     def speech_seconds(self, start: int, end: int) -> float:
         return (bisect_left(self._voiced, end) - bisect_left(self._voiced, start)) * FRAME_SECONDS
+
+    def speech_times(self, start: int, end: int) -> list[float]:
+        """The middle of each frame of speech between two places, in seconds from the first."""
+        ends = self._voiced[bisect_left(self._voiced, start) : bisect_left(self._voiced, end)]
+        return [(place - start) / self._rate - FRAME_SECONDS / 2 for place in ends]
 
     def forget(self, before: int) -> None:
         del self._voiced[: min(bisect_left(self._voiced, before), len(self._voiced) - 1)]

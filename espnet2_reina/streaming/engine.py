@@ -113,7 +113,7 @@ class Engine:
         """A window's last round often hears just what the one before it heard."""
         found = {(stream, *span): known for stream, _, _ in spans for span, known in stream.encodings.items()}
         if due := [span for span in spans if span not in found]:
-            waveforms = [torch.from_numpy(stream.tape.cut(start, end).for_model()) for stream, start, end in due]
+            waveforms = [torch.from_numpy(stream.waveform(start, end)) for stream, start, end in due]
             new = self.model.encode(waveforms)
             found |= {span: new.rows([row]) for row, span in enumerate(due)}
         for stream, _, _ in spans:

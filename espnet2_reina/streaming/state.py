@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from espnet2_reina.data.audio import Samples
+from espnet2_reina.data.levelling import levelled
 from espnet2_reina.data.tape import Tape
 from espnet2_reina.data.voice import VoiceDetector
 from espnet2_reina.models.interfaces import Encoding
@@ -90,6 +92,11 @@ class StreamState:
     @property
     def seconds_heard(self) -> float:
         return self.heard / self.tape.rate
+
+    def waveform(self, start: int, end: int) -> Samples:
+        """What the model hears of a span."""
+        samples = self.tape.cut(start, end).for_model()
+        return levelled(samples, self.voice.speech_times(start, end)) if self.voice else samples
 
 
 class Round(NamedTuple):
