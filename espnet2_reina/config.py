@@ -10,10 +10,27 @@ from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import read_text, write_text
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, of which PyYAML would keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+            if key.value in lines:
+                raise UserError(
+                    f"line {key.start_mark.line + 1}: {key.value} is given twice, first on line {lines[key.value]}"
+                )
+            lines[key.value] = key.start_mark.line + 1
+        return node
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
-        values = yaml.safe_load(text)
+        values = yaml.load(text, _Loader)
+    except UserError as error:
+        raise UserError(f"{path}, {error}; keep one") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict):

@@ -11,6 +11,7 @@ from pathlib import Path
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import numbered_lines, read_text
 
+ESCAPED = re.compile(r"\\(.)")
 QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 # A spreadsheet quotes a cell that holds a line break. One that held a tab too would be two cells with lone quotes.
 TSV_CELL = r'(?:"(?:[^"\t]|"")*+"(?=\t|\r*$)|[^\t\n]*)'
@@ -39,6 +40,11 @@ def read_table(
         yield line, {name: row.get(name, "") for name in wanted}
 
 
+def read_columns(path: Path, required: Sequence[str]) -> list[str]:
+    """The names in the header, as `read_table` knows them."""
+    return [name for name in _find_header(path, read_text(path), required)[2] if name]
+
+
 def parse_number(text: str) -> float:
     """A finite number, with a decimal point or a decimal comma."""
     try:
@@ -49,9 +55,9 @@ def parse_number(text: str) -> float:
     raise UserError(f"{text!r} is not a number")
 
 
-def parse_channel(text: str) -> int | None:
+def parse_index(text: str, what: str) -> int | None:
     if not re.fullmatch(r"([0-9]+([.,]0*)?)?", text):  # a column with gaps is often saved as floats
-        raise UserError(f"channel {text!r} is not a whole number, counted from 0")
+        raise UserError(f"{what} {text!r} is not a whole number, counted from 0")
     return int(parse_number(text)) if text else None
 
 
@@ -89,3 +95,8 @@ def _rows(path: Path, body: str, delimiter: str) -> Iterator[tuple[int, list[str
 def unquote(cell: str) -> str:
     quoted = QUOTED_CELL.fullmatch(cell)
     return quoted[1].replace('""', '"') if quoted else cell
+
+
+def unescaped(cell: str) -> str:
+    """A cell of CoVoST's or fairseq's tables, which put a backslash before a quote."""
+    return ESCAPED.sub(r"\1", cell)

@@ -1,7 +1,6 @@
 """Unpacking a corpus's archives."""
 
 import io
-import shutil
 import tarfile
 import zlib
 from pathlib import Path
@@ -10,6 +9,7 @@ from filelock import FileLock
 
 from espnet2_reina.disk import require_disk
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import replacing_folder
 
 AR_MAGIC = b"!<arch>\n"
 AR_HEADER_BYTES = 60
@@ -25,20 +25,15 @@ def unpack(archive: Path, folder: Path, ending: str = "") -> Path:
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if (folder / STAMP).is_file() and (folder / STAMP).read_text() == stamp:
             return folder
-        partial = folder.with_name(f".{folder.name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        require_disk(f"unpacking {archive}", 0 if ending else archive.stat().st_size, partial)
-        try:
-            _extract(archive, partial, ending)
-        except (tarfile.TarError, EOFError, ValueError, zlib.error) as error:
-            shutil.rmtree(partial)
-            cause = str(error).splitlines()[0]
-            raise UserError(f"{archive} is damaged or unsafe ({cause}); delete it and fetch it again") from None
-        (partial / STAMP).unlink(missing_ok=True)
-        (partial / STAMP).write_text(stamp)
-        shutil.rmtree(folder, ignore_errors=True)
-        partial.rename(folder)
+        with replacing_folder(folder) as partial:
+            require_disk(f"unpacking {archive}", 0 if ending else archive.stat().st_size, partial)
+            try:
+                _extract(archive, partial, ending)
+            except (tarfile.TarError, EOFError, ValueError, zlib.error) as error:
+                cause = str(error).splitlines()[0]
+                raise UserError(f"{archive} is damaged or unsafe ({cause}); delete it and fetch it again") from None
+            (partial / STAMP).unlink(missing_ok=True)
+            (partial / STAMP).write_text(stamp)
     return folder
 
 

@@ -1,7 +1,6 @@
 """Common Voice 4, which has the speech of CoVoST 2 and CVSS. It has no public address."""
 
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,19 +10,14 @@ from espnet2_reina.corpora.reading import disk_map, lines, records
 from espnet2_reina.corpora.source import Source
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
+from espnet2_reina.tables import unescaped
 
 INTO_ENGLISH = "ar|ca|cy|de|es|et|fa|fr|id|it|ja|lv|mn|nl|pt|ru|sl|sv|ta|tr|zh"
 REGIONS = {"sv": "sv-SE", "zh": "zh-CN"}
-ESCAPED = re.compile(r"\\(.)")
 
 
 def with_region(language: str) -> str:
     return REGIONS.get(language, language)
-
-
-def unescaped(cell: str) -> str:
-    """As CoVoST's own script reads these tables."""
-    return ESCAPED.sub(r"\1", cell)
 
 
 class OnCommonVoice(NativeCorpus):

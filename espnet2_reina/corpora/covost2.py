@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from espnet2_reina.corpora.common_voice import INTO_ENGLISH, OnCommonVoice, unescaped, with_region
+from espnet2_reina.corpora.common_voice import INTO_ENGLISH, OnCommonVoice, with_region
 from espnet2_reina.corpora.native import Part
 from espnet2_reina.corpora.reading import lines, records
 from espnet2_reina.corpora.source import Source
+from espnet2_reina.tables import unescaped
 
 URL = "https://dl.fbaipublicfiles.com/covost/{}.tar.gz"
 FROM_ENGLISH = "ar|ca|cy|de|et|fa|id|ja|lv|mn|sl|sv|ta|tr|zh"

@@ -26,7 +26,11 @@ from espnet2_reina.errors import UserError
 logger = logging.getLogger(__name__)
 
 # The names under which a folder's sets are found.
-SETS = {"train": ("train", "training"), "dev": ("dev", "valid", "validation", "val"), "test": ("test", "eval")}
+SETS = {
+    "train": ("train", "training"),
+    "dev": ("dev", "valid", "validation", "val"),
+    "test": ("test", "eval", "tst-common"),
+}
 MANIFEST_SUFFIXES = (".tsv", ".csv")
 RECORDINGS_AT_ONCE = 16
 
@@ -35,6 +39,9 @@ class Custom(AbsCorpus):
     sets: dict[str, list[Path]] = {}  # train, dev and test, by their manifests or folders under --data
     src_lang: str | None = None  # of clips that name none
     channel: NonNegativeInt | None = None  # likewise
+    # These two as well. Like longest_first, they are left out of a dump when unset.
+    tgt_lang: str | None = Field(None, exclude_if=operator.not_)
+    audio_track: NonNegativeInt | None = Field(None, exclude_if=lambda number: number is None)
     held_out_clips: PositiveInt = 100  # the most that a dev or test set is given when it is split off
     # For max_hours to keep. Left out of a dump when off, so that older data directories stay current.
     longest_first: bool = Field(False, exclude_if=operator.not_)
@@ -74,13 +81,12 @@ class Custom(AbsCorpus):
         elif _is_media(path):
             clips = self._recordings(path.parent, [path])
         else:
-            clips = read_manifest(path, self.src_lang, self.allow_pipes)
+            clips = read_manifest(path, self.src_lang, self.allow_pipes, self.tgt_lang)
         # A key of a Kaldi table ends at the first space.
         return [
             replace(
-                clip,
+                clip.with_defaults(self.channel, self.audio_track),
                 id=re.sub(r"[\s%\x00-\x1f]", lambda found: quote(found[0]), clip.id),
-                channel=self.channel if clip.channel is None else clip.channel,
             )
             for clip in clips
         ]
@@ -90,8 +96,8 @@ class Custom(AbsCorpus):
             raise UserError(f"{folder} has no manifest, wav.scp or audio")
         if not self.src_lang:
             raise UserError(f"{folder} holds audio alone, so its language must be given, as in --src_lang de")
-        language = language_code(self.src_lang)
-        return [Utterance(path.relative_to(folder).as_posix(), str(path), language) for path in paths]
+        direction = language_code(self.src_lang), language_code(self.tgt_lang or "en")
+        return [Utterance(path.relative_to(folder).as_posix(), str(path), *direction) for path in paths]
 
     def _cut(self, clips: Sequence[Utterance], budget: float, is_training: bool) -> Iterator[Utterance]:
         """Long recordings are cut at pauses, unless they have a translation that would not fit the pieces."""

@@ -11,6 +11,7 @@ from espnet2_reina.corpora.source import Source
 from espnet2_reina.data.audio import SAMPLE_RATE
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
+from espnet2_reina.tables import unquote
 
 URL = "https://huggingface.co/datasets/google/fleurs/resolve/main/data/{}"
 KNOWN = "ar_eg ca_es de_de en_us es_419 fr_fr hi_in id_id it_it ja_jp ko_kr nl_nl pl_pl pt_br ro_ro ru_ru sv_se tr_tr"
@@ -55,7 +56,8 @@ class Fleurs(NativeCorpus):
     def _table(self, source: Source, language: str, split: str) -> Iterator[list[str]]:
         name = f"{self._config(language)}/{split}.tsv"
         table = source.file(URL.format(name), name)
-        return cells(lines(table), table, 6)
+        # A cell with a quote in it is quoted as in CSV.
+        return (list(map(unquote, row)) for row in cells(lines(table), table, 6))
 
     def _audio(self, source: Source, part: Part) -> Path:
         name = f"{self._config(part.src)}/audio/{part.split}"

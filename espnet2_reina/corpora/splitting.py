@@ -51,7 +51,10 @@ def split_off(sets: dict[str, list[Utterance]], missing: Sequence[str], most: in
         free = left
     taken = {clip.id for clips in held.values() for clip in clips}
     for name, clips in held.items():
-        if not all(clip.translation for clip in clips):
+        if 0 < (n_translated := sum(bool(clip.translation) for clip in clips)) < len(clips):
+            logger.warning(
+                "%s: only %d of %d clips have a translation, so none is used", name, n_translated, len(clips)
+            )
             clips = [replace(clip, translation="") for clip in clips]
         held[name] = clips[:most]
         unused = f"; {len(clips) - most} more of the same {unit} are not used" * (len(clips) > most)

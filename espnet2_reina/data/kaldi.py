@@ -5,16 +5,15 @@ import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
-from espnet2_reina.data.languages import language_code
+from espnet2_reina.data.kaldi_tables import Table, is_sorted, read_rows, read_whole
+from espnet2_reina.data.kaldi_texts import DirectoryTexts
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import read_lines, tidy
-from espnet2_reina.tables import parse_channel, parse_number
+from espnet2_reina.files import read_lines
+from espnet2_reina.tables import parse_index, parse_number
 
 
 def has_audio(folder: Path) -> bool:
@@ -23,52 +22,48 @@ def has_audio(folder: Path) -> bool:
 
 
 def first_audio(folder: Path) -> str:
-    return next((entry for _, entry in _rows(folder / "wav.scp")), "")
+    return next((entry for _, entry in read_rows(folder / "wav.scp")), "")
 
 
 def count_rows(folder: Path) -> int:
     return sum(1 for _ in read_lines(_listing(folder)))
 
 
-def read_data_dir(folder: Path, src_lang: str | None = None, allow_pipes: bool = False) -> Iterator[Utterance]:
+def read_data_dir(
+    folder: Path, src_lang: str | None = None, allow_pipes: bool = False, tgt_lang: str | None = None
+) -> Iterator[Utterance]:
     """Read a data directory. Relative audio paths start at the working directory, as in Kaldi."""
     listing = _listing(folder)
-    spoken, segmented, in_order = has_audio(folder), listing.name == "segments", _is_sorted(listing)
-    recordings = _whole_table(folder / "wav.scp") if segmented else {}
+    spoken, segmented, in_order = has_audio(folder), listing.name == "segments", is_sorted(listing)
+    recordings = read_whole(folder / "wav.scp") if segmented else {}
+    speakers, channels, tracks = (Table(folder / f"utt2{name}", in_order) for name in ("spk", "channel", "audio_track"))
+    texts = DirectoryTexts(folder, in_order, src_lang, tgt_lang)
 
-    @cache
-    def table(name: str) -> _Table:
-        return _Table(folder / name, in_order)
-
-    @cache
-    def texts(language: str) -> _Table:
-        # ESPnet's recipes keep their cased text in text.tc.<lang>.
-        return table(f"text.{language}") if table(f"text.{language}").has_rows else table(f"text.tc.{language}")
-
-    for key, entry in _rows(listing) if in_order else _whole_table(listing).items():
+    for key, entry in read_rows(listing) if in_order else read_whole(listing).items():
         try:
-            if not (language := table("utt2lang").get(key) or src_lang):
-                raise UserError("no source language; list it in utt2lang or pass --source-lang")
-            source = language_code(language)
-            target = language_code(table("utt2tgt_lang").get(key) or "en")
+            source, target = texts.direction(key)
             sound: dict[str, Any] = {"audio": ""}
             if spoken:
                 recording, span = _segment(entry) if segmented else (key, {})
                 if not (audio := recordings.get(recording) if segmented else entry):
                     raise UserError(f"wav.scp has no audio for {recording}")
-                sound = span | _audio(audio, allow_pipes) | {"channel": parse_channel(table("utt2channel").get(key))}
+                sound = span | _audio(audio, allow_pipes)
+                sound["channel"] = parse_index(channels.get(key), "channel")
+                sound["audio_track"] = parse_index(tracks.get(key), "audio track")
+            transcript, translation = texts.texts(key, source, target)
             utterance = Utterance(
                 id=key,
                 src_lang=source,
                 tgt_lang=target,
-                transcript=tidy(texts(source).get(key)),
-                translation=tidy(texts(target).get(key)),
-                speaker=table("utt2spk").get(key),
+                transcript=transcript,
+                translation=translation,
+                speaker=speakers.get(key),
                 **sound,
             )
         except UserError as error:
             raise UserError(f"{folder}, utterance {key}: {error}") from None
         yield utterance
+    texts.warn_of_unread()
 
 
 def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
@@ -94,6 +89,8 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
                     write("wav.scp", recording, entry)
                 if utterance.channel is not None:
                     write("utt2channel", key, str(utterance.channel))
+                if utterance.audio_track is not None:
+                    write("utt2audio_track", key, str(utterance.audio_track))
                 write("segments", key, f"{recording} {utterance.start} {utterance.end or -1}")
                 write("utt2spk", key, "_".join(utterance.speaker.split()) or key)
                 segmented, n_spoken = segmented or is_span, n_spoken + 1
@@ -115,53 +112,19 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> int:
     for name in files:
         # As in Kaldi, by sort, which spills to disk.
         command = ["sort", "-k1,1", "-t", " ", "-S", "32M", "-T", ".", "-o", name, name]
-        subprocess.run(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, check=True)
+        done = subprocess.run(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True)
+        if done.returncode:
+            raise UserError(f"could not sort {folder / name}: {done.stderr.strip()}")
     return n_rows
-
-
-class _Table:
-    """Values by key. If the file is sorted and the keys are asked for in order, one row is in memory."""
-
-    def __init__(self, path: Path, in_order: bool) -> None:
-        self._rows = _rows(path)
-        self._row = next(self._rows, None)
-        self.has_rows = self._row is not None
-        self._whole = None if in_order and _is_sorted(path) else _whole_table(path)
-
-    def get(self, key: str) -> str:
-        if self._whole is not None:
-            return self._whole.get(key, "")
-        while self._row and self._row[0] < key:
-            self._row = next(self._rows, None)
-        return self._row[1] if self._row and self._row[0] == key else ""
 
 
 def _listing(folder: Path) -> Path:
     """The table that has a row for each utterance."""
     if has_audio(folder):
-        return folder / ("segments" if any(_rows(folder / "segments")) else "wav.scp")
+        return folder / ("segments" if any(read_rows(folder / "segments")) else "wav.scp")
     if not (folder / "utt2lang").is_file():
         raise UserError(f"{folder} is not a Kaldi data directory: it has no wav.scp")
     return folder / "utt2lang"
-
-
-def _rows(path: Path) -> Iterator[tuple[str, str]]:
-    for _, line in read_lines(path) if path.exists() else ():
-        key, *value = line.split(maxsplit=1)
-        yield key, value[0].strip() if value else ""
-
-
-def _is_sorted(path: Path) -> bool:
-    return all(before[0] < after[0] for before, after in pairwise(_rows(path)))
-
-
-def _whole_table(path: Path) -> dict[str, str]:
-    table: dict[str, str] = {}
-    for (number, _), (key, value) in zip(read_lines(path) if path.exists() else (), _rows(path), strict=True):
-        if key in table:
-            raise UserError(f"{path}, line {number}: {key} is listed twice")
-        table[key] = value
-    return table
 
 
 def _segment(entry: str) -> tuple[str, dict[str, Any]]:

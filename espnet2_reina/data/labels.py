@@ -1,9 +1,8 @@
 """Finding the pseudo-labels that would teach a policy nonsense."""
 
 import re
-from functools import cache
 
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
+from espnet2_reina.data.texts import language_scores
 
 # A phrase four times running, or some letters eight times. Three times is still speech: "no, no, no".
 LOOP = re.compile(r"\b((?:\w+ ){1,12}?)\1{3}|(\w{1,6}?)\2{7}")
@@ -20,7 +19,7 @@ def label_fault(label: str, src_lang: str, tgt_lang: str) -> str | None:
         return "empty"
     if LOOP.search(" ".join(words) + " "):
         return "looping"
-    scores = dict(_identifier().rank(label))
+    scores = language_scores(label)
     # Only the source language competes: among a hundred languages, a short text is often misjudged.
     if tgt_lang in scores and scores.get(src_lang, max(scores.values())) - scores[tgt_lang] > WRONG_LANGUAGE_MARGIN:
         return "wrong language"
@@ -29,8 +28,3 @@ def label_fault(label: str, src_lang: str, tgt_lang: str) -> str | None:
 
 def describe_counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{number} {what}" for what, number in counts.items())
-
-
-@cache
-def _identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE)

@@ -146,7 +146,9 @@ class RunOptions(Config):
     model: str | None = None
     data: Path | None = None
     src_lang: str | None = None
+    tgt_lang: str | None = None
     channel: int | None = Field(default=None, ge=0)
+    audio_track: int | None = Field(default=None, ge=0)
     tag: Name | None = None
     policies: str | None = None
     seed: int = Field(ge=0, lt=2**31)
@@ -158,6 +160,11 @@ class RunOptions(Config):
     # From cmd.sh: what submits a job. Without them, jobs run on this machine.
     cpu_cmd: str = ""
     gpu_cmd: str = ""
+
+    @property
+    def uses_cluster(self) -> bool:
+        """Its jobs may have no network."""
+        return bool(self.cpu_cmd or self.gpu_cmd)
 
 
 def _with_bases(path: Path, followed: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from espnet2_reina.data.dump import ClipShard
+from espnet2_reina.data.manifest import check_translations
 from espnet2_reina.files import replacing, write_text
 from espnet2_reina.models.passes import PassShard
 from espnet2_reina.recipe.example import trace_example
@@ -17,7 +18,7 @@ from espnet2_reina.recipe.plan import EXAMPLE, TEACHER_FORCED, Plan
 from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.teacher_forced import replay_curve, wrong_percent_at
 from espnet2_reina.streaming.calibration import Scorer, trace_clips
-from espnet2_reina.streaming.evaluation import Evaluation, bracketing_points, check_translations, operating_points
+from espnet2_reina.streaming.evaluation import Evaluation, bracketing_points, operating_points
 from espnet2_reina.streaming.sweep import CLIPS_PER_GROUP
 
 PARTS = "parts"

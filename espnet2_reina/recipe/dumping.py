@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import batched, islice
+from itertools import batched, groupby, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -11,23 +11,37 @@ import numpy as np
 
 from espnet2_reina.data.audio import SAMPLE_RATE, Audio
 from espnet2_reina.data.dump import Clip, ClipShard, dump_audio, index_audio
-from espnet2_reina.data.kaldi import count_rows, read_data_dir
-from espnet2_reina.data.utterance import Utterance
+from espnet2_reina.data.kaldi import count_rows
+from espnet2_reina.data.manifest import check_translations
+from espnet2_reina.data.utterance import Utterance, refuse_loss
 from espnet2_reina.disk import announce_disk
-from espnet2_reina.errors import UserError
-from espnet2_reina.files import is_empty_file
+from espnet2_reina.errors import UserError, located
+from espnet2_reina.files import file_state, is_empty_file
 from espnet2_reina.progress import progress
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
 from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.recipe.step import STAMP
 
 logger = logging.getLogger(__name__)
 
 SKIPPED = "skipped.txt"
 CLIPS_TO_PROBE = 30
 BYTES_PER_ROW = 500
-# Segment lists often overshoot a recording's end by a little.
-OVERSHOOT_SECONDS = 0.5
+
+
+def check_sets(plan: Plan) -> None:
+    """Before any set is dumped: what would stop stage 9, after training; and audio that the keys do not cover."""
+    for name in plan.config.test_sets:
+        with located(plan.data_dir(name)):
+            check_translations(plan.utterances(name))
+    for name in plan.sets:
+        if plan.has_large_tables(name) and plan.is_spoken(name) and (step := plan.dump(name)).done:
+            dumped_at = (step.folder / STAMP).stat().st_mtime_ns
+            files = (audio for audio, _ in groupby(utterance.audio for utterance in plan.utterances(name)))
+            if changed := next((path for path in files if (file_state(path) or (0, 0))[1] > dumped_at), None):
+                logger.info("%s has changed since %s was dumped", changed, name)
+                step.expire()
 
 
 def dump_set(plan: Plan, name: str, folder: Path) -> None:
@@ -51,7 +65,7 @@ def dump_set(plan: Plan, name: str, folder: Path) -> None:
 
 
 def dump_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
-    rows = read_data_dir(plan.data_dir(name), allow_pipes=plan.options.allow_pipes)
+    rows = plan.utterances(name)
     with progress(f"dumping {name}", None) as bar:
         for number, utterances in enumerate(batched(rows, CLIPS_PER_PART)):
             if is_due(folder, number, share):
@@ -61,7 +75,7 @@ def dump_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
                 elif plan.is_indexed(name):
                     clips = (clip for _, clip in _usable(utterances, report, index_audio))
                 else:
-                    clips = dump_audio(archive, _usable(utterances, report, Utterance.read))
+                    clips = dump_audio(archive, _usable(utterances, report, lambda row: row.read(on_loss=refuse_loss)))
                 write_part(folder, number, clips, report)
                 bar.update(len(utterances))
 
@@ -69,8 +83,7 @@ def dump_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
 def _mean_audio_bytes(plan: Plan, name: str) -> float:
     seconds = []
     if plan.is_spoken(name) and not plan.is_indexed(name):
-        rows = read_data_dir(plan.data_dir(name), allow_pipes=plan.options.allow_pipes)
-        for utterance in islice(rows, 0, 10 * CLIPS_TO_PROBE, 10):
+        for utterance in islice(plan.utterances(name), 0, 10 * CLIPS_TO_PROBE, 10):
             with suppress(UserError):
                 seconds.append(utterance.probe_seconds())
     return 2 * SAMPLE_RATE * fmean(seconds or [0])
@@ -90,12 +103,14 @@ def _usable[Heard: (Audio, Clip)](
 
 
 def _held_out(utterances: Sequence[Utterance], report: Report) -> Iterator[tuple[Utterance, Audio]]:
-    """Public test sets list empty files, which count as untranslated. Other damage is the user's to mend."""
+    """Public test sets list empty files, which count as untranslated. An unreadable one is the user's to mend."""
     for utterance in utterances:
-        is_empty = not utterance.piped and is_empty_file(utterance.audio)
-        audio = Audio(np.zeros(0, np.float32), SAMPLE_RATE) if is_empty else utterance.read(any_length=True)
-        if not audio.seconds or audio.seconds < (utterance.end or 0) - utterance.start - OVERSHOOT_SECONDS:
-            report.notes.append(f"{utterance.id} ({utterance.audio}): only {audio.seconds:.2f} s of it are there")
+        losses: list[str] = []
+        audio = Audio(np.zeros(0, np.float32), SAMPLE_RATE)
+        if utterance.piped or not is_empty_file(utterance.audio):
+            audio = utterance.read(any_length=True, on_loss=losses.append)
+        if losses or not audio.seconds:
+            report.notes.append(f"{utterance.id} ({utterance.audio}): {'; '.join(losses) or 'the clip is empty'}")
         yield utterance, audio
 
 
@@ -103,7 +118,7 @@ def dump_texts(plan: Plan, name: str, folder: Path) -> None:
     with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
 
         def usable() -> Iterator[Utterance]:
-            for pair in read_data_dir(plan.data_dir(name)):
+            for pair in plan.utterances(name):
                 if pair.tasks:
                     yield pair
                 else:

@@ -1,6 +1,7 @@
 """Where each step of a recipe writes, and all that it depends on. No torch, so finished stages are skipped fast."""
 
 import json
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.kaldi import has_audio, read_data_dir
+from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.files import file_state, fingerprint
 from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
@@ -35,7 +37,7 @@ HAS_WHOLE_STATES, HAS_CUES = "has_whole_states", "has_cues"
 OPTIONS_WITH_CUES = ("confidence", "attention", "reachable_only", "alignment_weight")
 # Part of the results' key: raise it when reports gain something.
 REPORT_VERSION = 2
-# Past this, looking at each audio file of a data directory would take too long to do before every stage.
+# Past this, looking at each audio file of a data directory takes too long for any stage but the dump's own.
 LARGE_TABLES_BYTES = 32 << 20
 
 
@@ -73,7 +75,7 @@ class Plan:
 
     def checks(self) -> Step:
         inputs = [self.config.model_dump(), self.training_configs, self._outputs_of(self.origin), self.options.ngpu]
-        return Step(1, EXP / f".checked{self._suffix}", [*inputs, self.options.gpu_cmd])
+        return Step(1, EXP / f".checked{self._suffix}", [*inputs, self.options.gpu_cmd, self.options.cpu_cmd])
 
     def data(self) -> Step:
         # Public corpora can have millions of clips, and nobody edits those.
@@ -95,18 +97,25 @@ class Plan:
             raise UserError(f"{DATA / name} is missing; run from --stage 1, or correct the set's name in the config")
         return DATA / name
 
+    def utterances(self, name: str) -> Iterator[Utterance]:
+        options = self.options
+        return read_data_dir(self.data_dir(name), options.src_lang, options.allow_pipes, options.tgt_lang)
+
+    def has_large_tables(self, name: str) -> bool:
+        return sum(path.stat().st_size for path in self._tables(name)) > LARGE_TABLES_BYTES
+
     def is_spoken(self, name: str) -> bool:
         return has_audio(self.data_dir(name))
 
     def dump(self, name: str) -> Step:
         """It follows the data directory's content, so that a user's edits count."""
         if name not in self._dumps:
-            tables = sorted(path for path in self.data_dir(name).iterdir() if path.is_file())
-            if sum(path.stat().st_size for path in tables) > LARGE_TABLES_BYTES:
-                rows = fingerprint({path.name: digest(path) for path in tables})
+            if self.has_large_tables(name):
+                rows = fingerprint({path.name: digest(path) for path in self._tables(name)})
+                if not (DATA / name / "utt2tgt_lang").exists() and (self.options.src_lang or self.options.tgt_lang):
+                    rows = fingerprint([rows, self.options.src_lang, self.options.tgt_lang])
             else:
-                utterances = read_data_dir(DATA / name, allow_pipes=self.options.allow_pipes)
-                rows = fingerprint_rows((vars(u), file_state(u.audio)) for u in utterances)
+                rows = fingerprint_rows((u.record(), file_state(u.audio)) for u in self.utterances(name))
             inputs = [rows, name in self.held_out_sets, *["indexed"] * self.is_indexed(name)]
             self._dumps[name] = Step(2, DUMP / "raw" / name, inputs)
         return self._dumps[name]
@@ -294,6 +303,9 @@ class Plan:
         """All that decides a frozen model's outputs."""
         parts = [self.training_configs[3].get(key) for key in ("encoder", "encoder_conf", "decoder", "decoder_conf")]
         return [self._files(checkpoint), parts, self.settings.padding, *filter(None, [self.config.padding])]
+
+    def _tables(self, name: str) -> list[Path]:
+        return sorted(path for path in self.data_dir(name).iterdir() if path.is_file())
 
     def _files(self, checkpoint: Checkpoint) -> list[str]:
         return [digest(path) for path in checkpoint.files]

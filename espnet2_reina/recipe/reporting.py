@@ -10,6 +10,7 @@ from pathlib import Path
 from espnet2_reina.data.labels import describe_counts
 from espnet2_reina.files import read_text
 from espnet2_reina.recipe.plan import EXAMPLE, OVERLAP_SUMMARY, TEACHER_FORCED, Plan
+from espnet2_reina.recipe.sources import CLIP_OPTIONS
 from espnet2_reina.scoring.report import Section, write_report
 from espnet2_reina.scoring.results import read_systems, score_folder
 
@@ -33,7 +34,7 @@ def report(plan: Plan, folder: Path) -> None:
         sections |= own
 
     options = plan.options.model_dump(
-        include={"config", "model", "data", "src_lang", "channel", "tag", "policies", "seed", "max_hours"},
+        include={"config", "model", "data", *CLIP_OPTIONS, "tag", "policies", "seed", "max_hours"},
         exclude_none=True,
     )
     run = {

@@ -9,7 +9,8 @@ from espnet2_reina.errors import UserError, located
 from espnet2_reina.recipe.config import RecipeConfig, RunOptions
 
 # A corpus that has a setting of one of these names takes it from the options of run.sh.
-FROM_OPTIONS = ("src_lang", "channel", "max_hours", "allow_pipes", "nj")
+CLIP_OPTIONS = ("src_lang", "tgt_lang", "channel", "audio_track")
+FROM_OPTIONS = (*CLIP_OPTIONS, "max_hours", "allow_pipes", "nj")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def named_corpora(config: RecipeConfig, options: RunOptions) -> list[NamedCorpus
             kind = corpus_class(reader)
             given = options.model_dump(include={*FROM_OPTIONS} & kind.model_fields.keys(), exclude_none=True)
             found.append(NamedCorpus(label, reader, kind.parse(settings | given), Path(data) if data else options.data))
-    for option in ("src_lang", "channel"):
+    for option in CLIP_OPTIONS:
         if getattr(options, option) is not None and not any(option in type(c.corpus).model_fields for c in found):
             raise UserError(f"--{option} is for the custom corpus; edit corpus_conf for this one")
     return found

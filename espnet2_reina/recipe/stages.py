@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from espnet2_reina.errors import UserError
+from espnet2_reina.recipe.dumping import check_sets
 from espnet2_reina.recipe.jobs import Work, run_jobs, runs_here
 from espnet2_reina.recipe.plan import Plan
 from espnet2_reina.recipe.step import Step
@@ -29,6 +30,9 @@ def run_stage(plan: Plan, stage: int) -> None:
     """Stage 0 checks the options and the configs. Variants are run up to their results, and not packed."""
     if stage == 0:
         _check_options(plan)
+    if stage == 2:
+        for run in (plan, *plan.variants.values()):
+            check_sets(run)
     seen = set()
     for run in (plan, *(plan.variants.values() if stage not in (1, 11) else ())):
         for step, way, build in _tasks(run, stage):

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from espnet2_reina.data.manifest import check_translations
 from espnet2_reina.data.utterance import Utterance
-from espnet2_reina.errors import UserError
 from espnet2_reina.scoring.instances import Instance, write_folder
 from espnet2_reina.scoring.results import DECODED, Decoded, Point
 from espnet2_reina.streaming.engine import Engine
@@ -96,9 +96,3 @@ class Evaluation:
             points=list(self.points),
             notes=self.translator.notes,
         ).write(folder / DECODED)
-
-
-def check_translations(utterances: Sequence[Utterance]) -> None:
-    untranslated = [utterance.id for utterance in utterances if not utterance.translation]
-    if 0 < len(untranslated) < len(utterances):
-        raise UserError(f"{untranslated[0]} has no translation; give every clip one, or none for self-BLEU")

@@ -10,7 +10,9 @@ config=                  # in place of conf/recipe.yaml
 model=                   # the model to start from: a hub name or a folder
 data=                    # a folder or an archive with the corpus; for custom, also a manifest
 src_lang=                # for custom: the language of clips that name none
+tgt_lang=                # for custom: their target language; by default that of the references, else en
 channel=                 # for custom: the one channel to use, counted from 0
+audio_track=             # for custom: the audio track to use, counted from 0
 tag=                     # writes exp/results_<tag> and exp/model_<tag>; may name one of the recipe's variants
 policies=                # a,b,c in place of the recipe's policies
 seed=0                   # for the cuts and the training
@@ -22,7 +24,8 @@ allow_pipes=false        # true runs the shell commands in a wav.scp
 # End of options
 
 recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-option_names=(stage stop_stage config model data src_lang channel tag policies seed max_hours ngpu num_nodes nj allow_pipes)
+option_names=(stage stop_stage config model data src_lang tgt_lang channel audio_track tag policies seed max_hours ngpu
+    num_nodes nj allow_pipes)
 # shellcheck source=../../../utils/parse_options.sh
 . "${recipe}/utils/parse_options.sh"
 
