@@ -182,7 +182,7 @@ def test_a_log_of_whole_talks_goes_to_omnisteval(reference_data, reina):
     inputs = ["--segments", folder / "ref_segments.yaml", "--references", folder / "references.txt"]
     scores = json.loads(reina("score", folder, *inputs, "--target-lang", "de", "--json").out)
     _, *expected = csv.reader((folder / "scores.tsv").read_text().splitlines(), delimiter="\t")
-    for metric, value in (row for row in expected if "(CA)" not in row[0]):
+    for metric, value in expected:
         assert scores[metric] == pytest.approx(float(value), rel=0.005)
 
 

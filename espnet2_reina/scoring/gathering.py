@@ -56,7 +56,11 @@ def _find(path: Path, conventions: Conventions) -> Iterator[Found]:
     files = [path] if path.is_file() else find_logs(path)
     if not files:
         raise UserError(f"{path} is not a recipe's results folder beside its decode folder, and holds no {LOG}")
-    logs = {file: Log(read_log(file, conventions)) for file in files}
+    # An end mark would cost the other system a word's worth of BLEU in each sentence.
+    logs = {file: Log(read_log(file, conventions, end_marks=False)) for file in files}
+    for file, log in logs.items():
+        if all(instance.has_text_source for instance in log.instances):
+            raise UserError(f"{file} is a log of text input, whose delays are words and not seconds; use reina score")
     offline = next((log for file, log in logs.items() if file.parent.name == "offline"), None)
     yield name, [System(name, [log for log in logs.values() if log is not offline], offline)], None
 

@@ -1,7 +1,7 @@
 """From decoded operating points to the sections of a report: one for a test set, and one for each language pair."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -92,6 +92,9 @@ def score_sections(
 ) -> dict[str, dict[str, Any]]:
     """Pairs are pooled only if they share a target language, and with it their units and tokenizer."""
     logs = [log for system in systems for log in (system.offline, *system.logs) if log]
+    if not scoring.normalise and _lack_case(logs):
+        note = "the references are in lower case, so both sides are scored in lower case and without punctuation"
+        scoring, about = replace(scoring, normalise=True), about | {"notes": [*about["notes"], note]}
     of_clips = next(([i.direction for i in log.instances] for log in logs if log.instances[0].direction), [])
     directions = sorted({*of_clips}) or about["directions"]
     sections = {}
@@ -102,6 +105,15 @@ def score_sections(
         section = _section([system.subset(clips) for system in systems], [direction], scoring, timelines=True)
         sections[f"{name}.{direction}"] = about | section | ({"notes": []} if sections else {})
     return sections
+
+
+def _lack_case(logs: Sequence[Log]) -> bool:
+    """Whether the references have lost capitals that the systems write, as in ESPnet's text.lc.rm."""
+    references = [instance.reference for instance in logs[0].instances]
+    predictions = (instance.prediction for log in logs for instance in log.instances)
+    # Chinese, say, has no capitals to lose.
+    is_lower = 2 * sum(map(str.islower, references)) > len(references) and " ".join(references).islower()
+    return is_lower and any(text != text.lower() for text in predictions)
 
 
 def _section(systems: Sequence[System], directions: list[str], scoring: Scoring, timelines: bool) -> dict[str, Any]:

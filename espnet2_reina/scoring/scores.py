@@ -7,6 +7,7 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 
 from espnet2_reina.scoring.conventions import DEFAULT_CONVENTIONS, Conventions
+from espnet2_reina.scoring.foreign_logs import END_MARK, includes_compute
 from espnet2_reina.scoring.instances import Instance
 from espnet2_reina.scoring.latency import METRICS, corpus_latency, utterance_latency
 
@@ -35,6 +36,11 @@ def score(
         "BLEU_signature": conventions.signed(conventions.bleu.get_signature()),
         "chrF_signature": conventions.signed(chrf.get_signature()),
     }
+    if any(instance.prediction.endswith(END_MARK) for instance in instances):
+        bare = [conventions.compared(instance.prediction.removesuffix(END_MARK)) for instance in instances]
+        figures["BLEU_without_end_marks"] = conventions.bleu.corpus_score(bare, references).score
+    if all(instance.has_text_source for instance in instances):
+        figures |= {"delay_unit": "source word", "read_loop_percent": None}
     return {name: None if value != value else value for name, value in figures.items()}
 
 
@@ -49,7 +55,7 @@ def _computation_aware(instances: Sequence[Instance], conventions: Conventions) 
     figures: dict[str, float] = {}
     for suffix, field in (("CA", "elapsed"), ("felt", "felt")):
         latency = dict.fromkeys(METRICS, math.nan)
-        if all(len(getattr(i, field)) == len(i.delays) and not i.shared_compute for i in instances):
+        if all(includes_compute(getattr(i, field), i.delays) and not i.shared_compute for i in instances):
             timed = [i.model_copy(update={"delays": getattr(i, field)}) for i in instances]
             latency = corpus_latency(timed, conventions)
         figures |= {f"{metric}_{suffix}": value for metric, value in latency.items()}
