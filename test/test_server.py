@@ -2,7 +2,12 @@
 
 import asyncio
 import json
+import re
+import signal
 import socket
+import subprocess
+import sys
+import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
 
@@ -10,7 +15,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import serving, timed
+from conftest import TINY_OPTIONS, serving, timed
 from simulstream.client.wav_reader_client import stream_wav_files
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -54,13 +59,19 @@ def words_in(found):
     return words
 
 
-def refusal(connection):
-    """The error messages, and the close frame."""
-    errors = []
+def until_closed(connection):
+    """The replies, and the close frame's code."""
+    found = []
     with pytest.raises(ConnectionClosed) as closed:
         while True:
-            errors += filter(None, [json.loads(connection.recv(120)).get("error")])
-    return " ".join(errors), closed.value.rcvd.code
+            found.append(json.loads(connection.recv(120)))
+    return found, closed.value.rcvd and closed.value.rcvd.code
+
+
+def refusal(connection):
+    """The error messages, and the close frame's code."""
+    found, code = until_closed(connection)
+    return " ".join(reply["error"] for reply in found if "error" in reply), code
 
 
 def test_interleaved_clients_get_their_solo_results_beside_one_that_drops_and_one_that_errs(
@@ -204,3 +215,54 @@ def test_any_address_but_loopback_needs_a_token(reina, monkeypatch, host):
     monkeypatch.delenv("REINA_TOKEN", raising=False)
     with pytest.raises(SystemExit, match="needs a token"):
         reina("serve", "--host", host)
+
+
+def test_silent_connections_are_closed_after_their_words_and_a_waiting_client_is_not(tiny, clips, monkeypatch):
+    pcm, step = pcm_of(clips[0]), Engine.step
+    expected = solo(tiny, pcm, 16000, "fr")
+    assert Limits().max_idle_seconds == 60
+    with serving(tiny, limits=Limits(max_clients=2, max_idle_seconds=2)) as port:
+        with client(port) as silent, client(port) as stalled:
+            stalled.send('{"source_lang": "fr", "live": false}')
+            stalled.send(pcm.tobytes())
+            assert refusal(silent) == ("nothing was sent for 2 s; connect again to go on", 1008)
+            found, code = until_closed(stalled)
+            assert (words_in(found), code) == (expected, 1008)
+        # Its audio takes longer than the limit to translate.
+        monkeypatch.setattr(Engine, "step", lambda *given: time.sleep(0.4) or step(*given))
+        with client(port) as waiting:
+            for message in ('{"source_lang": "fr", "live": false}', pcm.tobytes(), END):
+                waiting.send(message)
+            assert words_in(replies(waiting)) == expected
+            waiting.send(END)
+            assert words_in(replies(waiting)) == []
+
+
+def test_sigterm_gives_each_client_its_last_words_and_a_close_frame(tiny, clips):
+    pcm = pcm_of(clips[0])[: 5 * 8000 + 100]
+    command = [sys.executable, "-m", "espnet2_reina.bin.reina", "serve", "--port", "0", *TINY_OPTIONS]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, ExitStack() as stack:
+        stack.callback(server.kill)
+        port = next(filter(None, map(re.compile(r"ws://.*:(\d+)/").search, server.stderr)))[1]
+        speaking, silent = (stack.enter_context(client(port)) for _ in range(2))
+        speaking.send('{"source_lang": "fr", "live": false}')
+        speaking.send(pcm.tobytes())
+        first = json.loads(speaking.recv(120))
+        server.send_signal(signal.SIGTERM)
+        found, code = until_closed(speaking)
+        assert (words_in([first, *found]), code) == (solo(tiny, pcm, 16000, "fr"), 1001)
+        assert until_closed(silent) == ([], 1001)
+        assert server.wait(120) == 0 and "Traceback" not in server.stderr.read()
+
+
+def test_a_shutdown_says_how_much_of_a_long_queue_it_left(tiny, clips, monkeypatch):
+    monkeypatch.setattr("espnet2_reina.serving.server.SECONDS_TO_FINISH", 0)
+    with ExitStack() as stack:
+        with serving(tiny) as port:
+            connection = stack.enter_context(client(port))
+            for message in ('{"source_lang": "fr", "live": false}', np.resize(pcm_of(clips[0]), 480000).tobytes(), END):
+                connection.send(message)
+            connection.recv(120)
+        found, code = until_closed(connection)
+    (left,) = (float(re.search(r"last ([\d.]+) s", reply["notice"])[1]) for reply in found if "notice" in reply)
+    assert code == 1001 and found[-1]["heard"] + left == pytest.approx(30, abs=0.1)

@@ -107,7 +107,8 @@ def test_files_that_were_joined_may_change_their_rate_and_channels(tmp_path):
     assert read_audio(tmp_path / "a.aac").seconds == pytest.approx(4, abs=0.2)
 
 
-def test_ctrl_c_flushes_the_last_words(tiny, pcm):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_and_sigterm_flush_the_last_words(tiny, pcm, stop):
     samples = pcm[: 44 * 1024]  # whole packets of FFmpeg's
     stream = tiny.stream("fr", policy="edatt", threshold=1)
     early, last = stream.push(samples, 16000), stream.finish()
@@ -117,9 +118,9 @@ def test_ctrl_c_flushes_the_last_words(tiny, pcm):
         process.stdin.write(samples.tobytes())
         process.stdin.flush()
         lines = [process.stdout.readline()]  # the pipe is still open
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         lines += process.stdout.readlines()
-        assert process.wait() == 130
+        assert process.wait() == 128 + stop
     assert early and last
     assert [json.loads(line)["text"] for line in lines] == early + last
 

@@ -4,6 +4,8 @@ import argparse
 import json
 import logging
 import os
+import signal
+import sys
 from typing import TYPE_CHECKING
 
 from espnet2_reina.data.languages import language_code
@@ -11,6 +13,7 @@ from espnet2_reina.errors import UserError
 from espnet2_reina.options import load_translator, stream_options
 
 if TYPE_CHECKING:
+    from espnet2_reina.data.utterance import Utterance
     from espnet2_reina.scoring.results import Scoring
 
 logger = logging.getLogger(__name__)
@@ -21,7 +24,9 @@ def translate(args: argparse.Namespace) -> None:
 
     if (args.audio is None) == (args.mic is None):
         raise UserError("name one input: a file, - for a pipe, or --mic")
-    inbox = open_input(args.audio, args.raw_rate, args.live) if args.audio else None
+    if args.mic is not None and (args.channel or args.audio_track):
+        raise UserError("--channel and --audio-track are for files and pipes; --mic takes a device's first channel")
+    inbox = open_input(args.audio, args.raw_rate, args.channel, args.audio_track, args.live) if args.audio else None
     if inbox:
         inbox.wait_until_open()
 
@@ -31,8 +36,8 @@ def translate(args: argparse.Namespace) -> None:
     if not inbox:
         (inbox := open_microphone(args.mic)).wait_until_open()
         logger.info("listening; Ctrl-C ends it")
-    if translate_inbox(inbox, stream, args.format) and args.audio:
-        raise KeyboardInterrupt
+    if (stopped_by := translate_inbox(inbox, stream, args.format)) and args.audio:
+        sys.exit(128 + stopped_by)
 
 
 def serve(args: argparse.Namespace) -> None:
@@ -50,13 +55,15 @@ def serve(args: argparse.Namespace) -> None:
     from espnet2_reina.serving.server import Server
 
     options = stream_options(args) | {"source_lang": args.source_lang, "target_lang": args.target_lang}
-    asyncio.run(Server(load_translator(args), options, access, limits).run(args.host, args.port))
+    if asyncio.run(Server(load_translator(args), options, access, limits).run(args.host, args.port)) == signal.SIGINT:
+        raise KeyboardInterrupt
 
 
 def evaluate(args: argparse.Namespace) -> None:
-    from espnet2_reina.data.manifest import read_manifest
+    from espnet2_reina.scoring.outputs import check_evaluation_folder
 
-    utterances, scoring = read_manifest(args.manifest, args.source_lang, args.allow_pipes), _scoring(args)
+    utterances, scoring = _read_clips(args), _scoring(args)
+    check_evaluation_folder(args.output)
 
     from espnet2_reina.scoring.report import write_report
     from espnet2_reina.scoring.results import score_folder
@@ -72,9 +79,7 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def calibrate(args: argparse.Namespace) -> None:
-    from espnet2_reina.data.manifest import read_manifest
-
-    utterances = read_manifest(args.manifest, args.source_lang, args.allow_pipes)
+    utterances = _read_clips(args)
 
     from espnet2_reina.streaming.recalibration import recalibrate
 
@@ -93,10 +98,12 @@ def calibrate(args: argparse.Namespace) -> None:
 
 def compare(args: argparse.Namespace) -> None:
     from espnet2_reina.scoring.gathering import compare
+    from espnet2_reina.scoring.outputs import check_comparison_folder
     from espnet2_reina.scoring.report import write_report
 
     if any(path.resolve() == args.output.resolve() for path in args.results):
         raise UserError(f"{args.output} is one of the results compared; name another folder with --output")
+    check_comparison_folder(args.output)
     direction = args.source_lang and f"{language_code(args.source_lang)}-{language_code(args.target_lang)}"
     sections = compare(args.results, _scoring(args), direction)
     print(write_report(args.output, sections), end="")
@@ -138,6 +145,13 @@ def recipe(args: argparse.Namespace) -> None:
     print(lay_out(args.name, args.folder))
 
 
+def _read_clips(args: argparse.Namespace) -> list["Utterance"]:
+    from espnet2_reina.data.manifest import read_manifest
+
+    clips = read_manifest(args.manifest, args.source_lang, args.allow_pipes, args.target_lang)
+    return [clip.with_defaults(args.channel, args.audio_track) for clip in clips]
+
+
 def _scoring(args: argparse.Namespace) -> "Scoring":
     from espnet2_reina.scoring.published import published_results
     from espnet2_reina.scoring.results import Scoring
@@ -147,7 +161,7 @@ def _scoring(args: argparse.Namespace) -> "Scoring":
     published = published_results(args.published)
     return Scoring(
         normalise=args.normalise or bool(published and published.normalise),
-        language=language_code(getattr(args, "target_lang", "en")),
+        language=language_code(args.target_lang or "en"),
         bounds=args.bounds and tuple(args.bounds),
         bounds_on=args.on,
         published=published,

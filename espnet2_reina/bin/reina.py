@@ -6,7 +6,7 @@ from pathlib import Path
 
 from espnet2_reina.bin import commands
 from espnet2_reina.bin.console import Parser, one_line_errors, set_up_output
-from espnet2_reina.options import POLICIES, add_model_options, add_point_options, names, number, numbers
+from espnet2_reina.options import POLICIES, add_model_options, add_point_options, index, names, number, numbers
 from espnet2_reina.serving.formats import FORMATS
 
 
@@ -18,9 +18,16 @@ def _add_stream_options(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
 
 
+def _add_sound_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--channel", type=index, metavar="N", help="counted from 0 (all, mixed)")
+    parser.add_argument("--audio-track", type=index, metavar="N", help="counted from 0 (the file's default one)")
+
+
 def _add_manifest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("manifest", type=Path, help="a TSV or CSV manifest, or a Kaldi data directory")
     parser.add_argument("--source-lang", help="for clips that name no language")
+    parser.add_argument("--target-lang", help="likewise (that of a data directory's references, else en)")
+    _add_sound_options(parser)
     parser.add_argument("--allow-pipes", action="store_true", help="run the shell commands in a wav.scp")
 
 
@@ -56,6 +63,7 @@ def get_parser() -> argparse.ArgumentParser:
     command.add_argument("--raw-rate", type=int, metavar="HZ", help="the input is mono int16 with no header")
     command.add_argument("--live", action="store_true", help="keep up with the input even if it comes in bursts")
     command.add_argument("--format", choices=FORMATS, default="text", help="(text)")
+    _add_sound_options(command)
     _add_stream_options(command)
 
     command = add(commands.serve, "serve a caption page and simulstream's WebSocket protocol")
@@ -66,6 +74,7 @@ def get_parser() -> argparse.ArgumentParser:
     command.add_argument("--max-clients", type=int, metavar="N", help="(8)")
     command.add_argument("--max-frame-mb", type=number, metavar="MB", help="(1)")
     command.add_argument("--max-queue-mb", type=number, metavar="MB", help="of one client's waiting audio (64)")
+    command.add_argument("--max-idle-seconds", type=number, metavar="S", help="that a client may send nothing (60)")
     _add_stream_options(command)
 
     command = add(commands.evaluate, "decode and score a test set at several operating points")

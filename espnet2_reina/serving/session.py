@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -32,6 +33,10 @@ class Overloaded(UserError):
     """The client did nothing wrong, and may try again later."""
 
 
+class ShuttingDown(Exception):
+    """The server is going away."""
+
+
 class ClientSettings(Config):
     """Other keys, such as simulstream's `metrics_metadata`, mean nothing here."""
 
@@ -55,6 +60,7 @@ class _Job:
     waiting: bytearray = field(default_factory=bytearray)
     began: bool = False
     ended: bool = False
+    is_cut: bool = False  # the server ended it, not the client
     has_hurried: bool = False
     reported: float = 0.0  # seconds
 
@@ -71,20 +77,48 @@ class Session:
         self._limits = limits
         self._jobs = deque([self._job(ClientSettings())])
         self._busy = False
+        self._active_at = time.monotonic()
+        self._farewell: Exception | None = None
+        self.is_over = False  # all is said, and only the connection is left to close
         self.outbox: asyncio.Queue[dict[str, Any] | Exception] = asyncio.Queue()
 
     def receive(self, message: str | bytes) -> None:
         """Raises UserError where going on would give a wrong translation."""
-        job = self._jobs[-1]
+        if self._farewell or not message:
+            return
+        job, self._active_at = self._jobs[-1], time.monotonic()
         if isinstance(message, bytes):
             job.waiting += message
-            job.began = job.began or bool(message)
+            job.began = True
             job.pace.arrived(job.seconds(len(message)))
         else:
             self._control(message)
         queued = sum(len(job.waiting) + BYTES_PER_STREAM for job in self._jobs) - BYTES_PER_STREAM
         if queued + BYTES_PER_REPLY * self.outbox.qsize() > self._limits.max_queue_mb * MEGABYTE:
             raise Overloaded(f"more than {self._limits.max_queue_mb:g} MB of audio is queued; send it more slowly")
+
+    def idle_seconds(self) -> float:
+        """Since the client last sent anything, or had anything translated."""
+        return time.monotonic() - self._active_at
+
+    def end(self, farewell: Exception) -> None:
+        """Take no more audio, translate what has come, and then close for this reason."""
+        if self._farewell:
+            return
+        self._farewell = farewell
+        if (job := self._jobs[-1]).began:
+            job.ended = job.is_cut = True
+            self._jobs.append(self._job(ClientSettings()))
+        self._close_if_done()
+
+    def drop_waiting_audio(self) -> None:
+        """For an `end` that takes too long. What the model has begun is still finished."""
+        if seconds := sum(job.seconds(len(job.waiting)) for job in self._jobs):
+            notice = f"the last {seconds:.1f} s of audio were not translated"
+            self.outbox.put_nowait({"new": "", "deleted": "", "notice": notice})
+        for job in self._jobs:
+            job.is_cut = job.is_cut or bool(job.waiting)
+            job.waiting.clear()
 
     def feed(self) -> StreamState | None:
         """Hand the stream its next audio. Returns it, if the engine may have work on it."""
@@ -107,16 +141,23 @@ class Session:
 
     def report(self, state: StreamState, busy: bool) -> None:
         """After the engine's step. `busy` says that it ran a round, and may have more."""
-        job, self._busy = self._jobs[0], busy
+        job, self._busy, self._active_at = self._jobs[0], busy, time.monotonic()
         words, heard, done = job.stream.take_words(), state.seconds_heard, state.ended and not busy
         if words or heard > job.reported or done:
             job.reported = heard
             ours = {"words": list(map(as_record, words)), "heard": heard, "source_lang": job.stream.source_lang}
             self.outbox.put_nowait({"new": joined(words), "deleted": "", **ours})
         if done:
-            self.outbox.put_nowait({"end_of_processing": True})
+            if not job.is_cut:
+                self.outbox.put_nowait({"end_of_processing": True})
             self._jobs.popleft()
             self._busy = True  # the next stream may be waiting
+            self._close_if_done()
+
+    def _close_if_done(self) -> None:
+        if self._farewell and len(self._jobs) == 1:
+            self.outbox.put_nowait(self._farewell)
+            self.is_over = True
 
     def _control(self, message: str) -> None:
         try:

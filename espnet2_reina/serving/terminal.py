@@ -3,7 +3,6 @@
 import logging
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,19 +14,19 @@ from espnet2_reina.streaming.stream import Stream
 logger = logging.getLogger(__name__)
 
 
-def translate_inbox(inbox: Inbox, stream: Stream, output_format: str) -> bool:
-    """Returns whether Ctrl-C ended it. The last words are written then too, and before any error of the input's."""
+def translate_inbox(inbox: Inbox, stream: Stream, output_format: str) -> int | None:
+    """Returns the signal that ended it, if any. The last words are written then too, and before any error."""
     words = _words(inbox, stream)
     if sys.stderr.isatty() and not sys.stdout.isatty():
         words = _shown(words)
-    with _stopping_on_interrupt(inbox) as interrupted:
+    with _stopping_on_signal(inbox) as signals:
         for piece in FORMATS[output_format](words):
             print(piece, end="", flush=True)
     if stream.state.tracks[0].last_word is None:
         logger.info("no speech was found in %.1f s of audio", stream.state.seconds_heard)
-    if inbox.error and not interrupted.is_set():
+    if inbox.error and not signals:
         raise inbox.error
-    return interrupted.is_set()
+    return next(iter(signals), None)
 
 
 def _words(inbox: Inbox, stream: Stream) -> Iterator[Word]:
@@ -52,17 +51,21 @@ def _shown(words: Iterator[Word]) -> Iterator[Word]:
 
 
 @contextmanager
-def _stopping_on_interrupt(inbox: Inbox) -> Iterator[threading.Event]:
-    """The first Ctrl-C ends the input, and a second one the program."""
-    interrupted = threading.Event()
+def _stopping_on_signal(inbox: Inbox) -> Iterator[list[int]]:
+    """The first Ctrl-C or SIGTERM ends the input, and a second one the program. Gives the one that came, if any."""
+    received: list[int] = []
 
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def stop(number: int, _: object) -> None:
+        restore()
         inbox.stop()
-        interrupted.set()
+        received.append(number)
 
-    before = signal.signal(signal.SIGINT, stop)
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield interrupted
+        yield received
     finally:
-        signal.signal(signal.SIGINT, before)
+        restore()
