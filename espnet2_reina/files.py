@@ -2,14 +2,19 @@
 
 import hashlib
 import json
+import logging
 import os
+import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-from espnet2_reina.errors import UserError
+from espnet2_reina.errors import DISK_FULL, UserError
+
+logger = logging.getLogger(__name__)
 
 BLOCK_BYTES = 1 << 20
 # A smaller file is quicker to hash again, and may change twice within one tick of the file system's clock.
@@ -63,7 +68,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial{os.getpid()}.{path.name}")
     try:
-        yield partial
+        with _naming(path):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -75,9 +81,38 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    yield partial
-    shutil.rmtree(folder, ignore_errors=True)
-    partial.rename(folder)
+    try:
+        with _naming(folder):
+            yield partial
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A write that fails does not say to which file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            error.filename = str(path)
+        raise
+
+
+def flush_to_disk(path: Path) -> None:
+    """A machine can lose power, and a rename must not reach the disk before the bytes."""
+    with path.open("rb") as file:
+        os.fsync(file)
+
+
+def set_aside(folder: Path) -> None:
+    """Move a folder that may hold a user's work into .backup beside it."""
+    backup = next(path for n in count(1) if not (path := folder.parent / ".backup" / f"{folder.name}.{n}").exists())
+    backup.parent.mkdir(exist_ok=True)
+    folder.rename(backup)
+    logger.warning("the earlier %s is kept as %s", folder, backup)
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -111,8 +146,9 @@ def remembered_digest(path: Path, notes: Path) -> str:
     if status.st_size < REMEMBER_FROM_BYTES:
         return file_digest(path)
     note = notes / fingerprint([path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    if note.is_file():
-        return note.read_text()
+    # A note may be left empty or zeroed by a power cut.
+    if note.is_file() and re.fullmatch(rb"[0-9a-f]{64}", noted := note.read_bytes()):
+        return noted.decode()
     digest = file_digest(path)
     with suppress(OSError):  # a cache may be read-only
         write_text(note, digest)

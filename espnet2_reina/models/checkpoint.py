@@ -16,7 +16,8 @@ from safetensors import SafetensorError, safe_open
 from espnet2_reina.data.tagged_tokenizer import PIECES_FILE, TAGS_FILE
 from espnet2_reina.data.tokenizer import CANNOT_TRANSLATE, TOKENIZER_FILE, VOCABULARY_FILES
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import fingerprint, read_text, remembered_digest
+from espnet2_reina.files import fingerprint, read_text
+from espnet2_reina.models.fetching import cached_folder, fetch
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -34,6 +35,11 @@ TEXT_ENCODER_FILE = "text_encoder.safetensors"
 PACKED_DESCRIPTION = "model.yaml"
 BASE_FOLDER = "base"
 POLICY_WEIGHTS = "policy.safetensors"
+OTHER_WEIGHTS = r"(?!training_args|optimizer|scheduler|rng_state).*\.(bin|pt|pth|ckpt|gguf|onnx)"
+PICKLED_FOLDER = (
+    "is a pickle, which could run code and is not loaded; if you trust it, load the model with transformers "
+    "and call save_pretrained, which writes safetensors"
+)
 ENGLISH_ONLY_VOCABULARY = 51864
 STOCK_TRANSCRIBERS = re.compile(r"openai/whisper-.*(turbo|\.en)", re.IGNORECASE)
 
@@ -47,10 +53,14 @@ class Checkpoint:
         `tokens` is a tokenizer's folder, for training that starts a decoder or adds a language to one.
         """
         self.name = name
-        self.folder = Path(name) if Path(name).is_dir() else _from_hub(name)
+        self.folder = _find_folder(name)
         if (self.folder / PACKED_DESCRIPTION).is_file():
             self.folder /= BASE_FOLDER
         if missing := _missing_files(self.folder):
+            if WEIGHTS_FILE in missing and (other := _other_weights(self.folder)):
+                raise UserError(f"{name} lacks {WEIGHTS_FILE}; its {other.name} {_mend_for(other)}")
+            if missing == [WEIGHTS_FILE] and not Path(name).is_dir():
+                raise UserError(f"{name} lacks {WEIGHTS_FILE} on the hub; any pytorch_model.bin {PICKLED_FOLDER}")
             raise UserError(f"{name} is not a Whisper checkpoint or a packed model: it lacks {', '.join(missing)}")
         self.config = _read_json(self.folder / CONFIG_FILE)
         if self.config.get("model_type") not in SETTINGS_FILES:
@@ -114,9 +124,9 @@ def refuse_transcribers(name: str) -> None:
 
 
 def _digests(paths: list[Path]) -> list[str]:
-    from espnet2_reina.assets import assets_folder
+    from espnet2_reina.assets import cached_digest
 
-    return [remembered_digest(path, assets_folder() / "digests") for path in paths]
+    return list(map(cached_digest, paths))
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -143,21 +153,40 @@ def _missing_files(folder: Path) -> list[str]:
     return [name for name in _needed_files(folder) if not (folder / name).is_file()]
 
 
-def _from_hub(name: str) -> Path:
-    import huggingface_hub as hub
+def _other_weights(folder: Path) -> Path | None:
+    return next((path for path in sorted(folder.glob("*")) if re.fullmatch(OTHER_WEIGHTS, path.name)), None)
 
-    try:
-        # A model on disk starts without asking the network.
-        cached = hub.try_to_load_from_cache(name, CONFIG_FILE)
-        # Another program may have fetched the rest and not yet the optional file.
-        folder = Path(cached).parent if isinstance(cached, str) else None
-        if folder and not _missing_files(folder) and any((folder / f).is_file() for f in (GENERATION_FILE, TAGS_FILE)):
-            return folder
-        settings = [file for files in SETTINGS_FILES.values() for file in files]
-        patterns = [*settings, *VOCABULARY_FILES, WEIGHTS_FILE, SHARD_INDEX, "model-*.safetensors"]
-        return Path(hub.snapshot_download(name, allow_patterns=patterns))
-    except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
-        raise UserError(
-            f"the model {name!r} is not a folder, and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}); check the name and the network"
-        ) from None
+
+def _mend_for(weights: Path) -> str:
+    """For a file that is given as a model, or that a folder has in place of safetensors."""
+    if weights.name.startswith("pytorch_model"):
+        return PICKLED_FOLDER
+    if weights.suffix in (".pt", ".pth", ".ckpt"):
+        return (
+            "is a pickle, which could run code and is not loaded; name a checkpoint in Hugging Face's format, such as "
+            "openai/whisper-small, or convert this one to safetensors with transformers' convert_openai_to_hf.py"
+        )
+    if weights.suffix in (".bin", ".gguf", ".onnx"):
+        return "is for another runtime; name the Hugging Face checkpoint that it was made from"
+    return "is a file, and a model is a folder; name the folder that holds it"
+
+
+def _find_folder(name: str) -> Path:
+    if (path := Path(name)).is_dir():
+        return path
+    if path.exists():
+        raise UserError(f"{name} {_mend_for(path)}")
+    # A name on the hub has at most one slash, between two words.
+    if name.startswith((".", "/", "~")) or name.count("/") > 1 or re.fullmatch(OTHER_WEIGHTS, path.name):
+        raise UserError(f"the model {name!r} is not a folder: nothing has that path")
+    return _from_hub(name)
+
+
+def _from_hub(name: str) -> Path:
+    # A model on disk starts without asking the network.
+    folder = cached_folder(name, CONFIG_FILE)
+    # Another program may have fetched the rest and not yet the optional file.
+    if folder and not _missing_files(folder) and any((folder / f).is_file() for f in (GENERATION_FILE, TAGS_FILE)):
+        return folder
+    settings = [file for files in SETTINGS_FILES.values() for file in files]
+    return fetch(name, [*settings, *VOCABULARY_FILES, WEIGHTS_FILE, SHARD_INDEX, "model-*.safetensors"])

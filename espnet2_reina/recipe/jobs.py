@@ -15,6 +15,7 @@ from typing import Any
 
 from espnet2_reina.config import Config
 from espnet2_reina.errors import UserError
+from espnet2_reina.log import set_up_log
 from espnet2_reina.recipe.config import RunOptions
 from espnet2_reina.recipe.plan import EXP, Plan
 
@@ -109,8 +110,7 @@ def _cores() -> int:
 
 def _start_job(n_jobs: int) -> None:
     """Before torch is imported. Jobs that each took every core would slow each other many times over."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("espnet2_reina").setLevel(logging.INFO)
+    set_up_log()
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, _cores() // n_jobs))
 
 

@@ -2,16 +2,15 @@
 
 import filecmp
 import logging
-import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from espnet2_reina.data.kaldi import first_audio, write_data_dir
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.disk import GIGABYTE, announce_disk
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import replacing_folder, set_aside
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.plan import DOWNLOADS, Plan
 from espnet2_reina.recipe.sources import NamedCorpus
@@ -62,23 +61,14 @@ def _is_file(entry: str) -> bool:
 
 
 def _write_set(folder: Path, utterances: Iterable[Utterance]) -> None:
-    partial = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    n_rows = write_data_dir(partial, utterances)
-    _back_up(folder, partial)
-    partial.rename(folder)
+    """Users edit data directories, so one that differs from its successor is kept."""
+    with replacing_folder(folder) as partial:
+        n_rows = write_data_dir(partial, utterances)
+        if folder.exists() and not _are_alike(folder, partial):
+            set_aside(folder)
     logger.info("%s: %d rows", folder, n_rows)
 
 
-def _back_up(old: Path, new: Path) -> None:
-    """Users edit data directories, so one that differs from its successor is kept."""
-    if not old.exists():
-        return
+def _are_alike(old: Path, new: Path) -> bool:
     names = sorted({path.name for folder in (old, new) for path in folder.iterdir()})
-    if filecmp.cmpfiles(old, new, names, shallow=False)[0] == names:
-        shutil.rmtree(old)
-        return
-    backup = next(path for n in count(1) if not (path := old.parent / ".backup" / f"{old.name}.{n}").exists())
-    backup.parent.mkdir(exist_ok=True)
-    old.rename(backup)
-    logger.info("the earlier %s is kept as %s", old, backup)
+    return filecmp.cmpfiles(old, new, names, shallow=False)[0] == names

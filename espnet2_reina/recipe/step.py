@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import fingerprint, write_text
+from espnet2_reina.files import fingerprint, remove_partial_files, set_aside, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +45,10 @@ class Step:
             raise UserError(f"{self.folder} is missing or out of date; run from --stage {self.stage}")
         return self
 
+    def expire(self) -> None:
+        """For a change that its inputs do not show."""
+        write_text(self.folder / STAMP, json.dumps(self._stamp() | {"key": None}))
+
     def run(self, build: Callable[[Path], object], resumes: bool = False) -> None:
         """Unless done, build in a hidden folder and then move it into place."""
 
@@ -54,8 +58,17 @@ class Step:
                 if abandoned != partial or not resumes:
                     shutil.rmtree(abandoned)
             partial.mkdir(exist_ok=True)
-            build(partial)
+            try:
+                build(partial)
+            except BaseException:
+                # Only finished parts are worth their disk.
+                remove_partial_files(partial)
+                if not (resumes and any(partial.iterdir())):
+                    shutil.rmtree(partial)
+                raise
             made = sorted(path.name for path in partial.iterdir())
+            if not self._stamp() and any((folder / name).exists() for name in made):
+                set_aside(folder)  # no step wrote it
             if folder.exists():
                 ours = {STAMP, *made, *self._stamp().get("made", [])}
                 shutil.rmtree(previous, ignore_errors=True)

@@ -34,9 +34,12 @@ def sweep(
             seconds.append(stream.tape.end / stream.tape.rate)
             if number < len(utterances) and len(group) < CLIPS_PER_GROUP and sum(seconds) < SECONDS_PER_GROUP:
                 continue
+            # The short clips go first, so the bar moves by the seconds done.
+            n_before, seconds_done = number - len(group), 0.0
             for batch in engine.model.batches([min(length, MAX_SECONDS) for length in seconds]):
                 engine.run([group[index][1] for index in batch])
-                bar.update(len(batch))
+                seconds_done += sum(seconds[index] for index in batch)
+                bar.update(n_before + round(len(group) * seconds_done / (sum(seconds) or 1)) - bar.n)
             yield from ([_instance(clip, stream, track) for track in stream.tracks] for clip, stream in group)
             group, seconds = [], []
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -153,6 +154,8 @@ class StreamingTranslator:
 
     def _terms(self, prompt: str) -> tuple[int, ...]:
         tokenizer = self.base.tokenizer
+        if re.search("[\ud800-\udfff]", prompt):  # Python's stand-ins for bytes that it could not decode
+            raise UserError("the prompt is not UTF-8 text; convert it, as with `iconv -f latin1`")
         terms = tuple(tokenizer.encode(tidy(prompt))) if prompt.strip() else ()
         if terms and not tokenizer.with_context((), terms):
             raise UserError("this model takes no prompt; only Whisper does")

@@ -1,6 +1,5 @@
 """ESPnet's trainer, made safe to kill, and made to end with weights that the next stage can open."""
 
-import os
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from espnet2.train.reporter import Reporter
 from espnet2.train.trainer import Trainer
 
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import remove_partial_files, replacing
+from espnet2_reina.files import BLOCK_BYTES, flush_to_disk, remove_partial_files, replacing
 
 _torch_save = torch.save
 
@@ -29,10 +28,14 @@ class ExportingModel(AbsESPnetModel):
 
 def _save_whole(state: object, path: Path) -> None:
     with replacing(Path(path)) as partial:
-        _torch_save(state, partial)
-        # A node can lose power, and the rename must not reach the disk before the bytes.
-        with partial.open("rb") as file:
-            os.fsync(file)
+        try:
+            _torch_save(state, partial)
+        except RuntimeError:
+            # Torch's writer does not say why it failed; one more write does.
+            with partial.open("ab") as file:
+                file.write(bytes(BLOCK_BYTES))
+            raise
+        flush_to_disk(partial)
 
 
 def _leads() -> bool:
