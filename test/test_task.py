@@ -99,12 +99,14 @@ def test_the_base_stays_frozen_and_out_of_checkpoints(tiny, corpus):
         model.load_state_dict({})
 
 
-def test_batches_depend_on_the_seed_the_epoch_and_the_rank_alone(corpus):
-    def names(epoch, seed=0, rank=0, **more):
-        factory = MixingIterFactory([CachedPasses(corpus)], 3, seed, [1], 2, rank, world_size=2, **more)
+def test_batches_depend_on_the_seed_the_epoch_and_the_rank_alone(tiny, corpus):
+    def names(epoch, seed=0, rank=0, others=(), **more):
+        corpora = [CachedPasses(corpus), *others]
+        factory = MixingIterFactory(corpora, 3, seed, [1] * len(corpora), 2, rank, world_size=2, **more)
         return [name for batch_names, _ in factory.build_iter(epoch) for name in batch_names]
 
-    assert names(1) == names(1, num_workers=1)
+    mixed = [LabelledClips(corpus, tiny.base.tokenizer)]
+    assert names(1, others=mixed) == names(1, others=mixed, num_workers=1)
     assert names(2) != names(1) != names(1, seed=1)
     assert len({*names(1), *names(1, rank=1)}) == 12
 

@@ -21,10 +21,13 @@ shift
 mkdir -p "$(dirname "${log}")"
 
 name=reina-$(cksum <<< "${PWD}/${log}" | cut -d' ' -f1)
+# Jobs outlive a lost connection. The next run then waits for them, and does not write beside them.
 if [ "${jobs}" -gt 1 ]; then
     options+=("--array=1-${jobs}" "--output=${log}.%a")
+    # As a singleton, an array would run its own jobs one at a time.
+    earlier=$(squeue --me --name="${name}" --noheader --format=%F | sort -u | paste -sd: -)
+    [ -z "${earlier}" ] || options+=("--dependency=afterany:${earlier}")
 else
-    # A job outlives a lost connection. The next run then waits for it, and does not write beside it.
     options+=(--dependency=singleton "--output=${log}")
 fi
 trap 'scancel --me --name="${name}"' INT

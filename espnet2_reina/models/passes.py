@@ -104,9 +104,12 @@ class PassShard(Shard[CutPass]):
     file_name = "passes.bin"
     HALVED = ("states", "attention", "whole_states", "heads")
 
-    def parse(self, record: bytes) -> CutPass:
+    @classmethod
+    def parse(cls, record: bytes, device: torch.device | None = None) -> CutPass:
         tensors = safetensors.torch.load(record)
-        widened = {name: tensor.float() for name, tensor in tensors.items() if name in self.HALVED}
+        if device is not None and device.type != "cpu":
+            tensors = {name: tensor.to(device) for name, tensor in tensors.items()}
+        widened = {name: tensor.float() for name, tensor in tensors.items() if name in cls.HALVED}
         return CutPass(**tensors | widened, written=tensors["label"][:-1])
 
     @classmethod

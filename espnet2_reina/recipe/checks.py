@@ -12,6 +12,7 @@ from typeguard import TypeCheckError
 from espnet2_reina.data.tagged_tokenizer import Tags, mistral_pieces, write_tokenizer
 from espnet2_reina.errors import UserError, located
 from espnet2_reina.models.builder import Components
+from espnet2_reina.models.fetching import fetch_text_model
 from espnet2_reina.recipe.jobs import runs_here
 from espnet2_reina.recipe.plan import Plan
 from espnet2_reina.recipe.training import stage_config
@@ -30,6 +31,10 @@ def check(plan: Plan, folder: Path) -> None:
         Components(policy_loss="divergence", policy_loss_conf=config.dig_sst_loss_conf).build_policy_loss()
     if config.tokenizer != "own" and not (plan.origin.is_whisper and plan.base_stages):
         raise UserError(f"{plan.options.config}: a trained decoder keeps its tokens; set `tokenizer: own`")
+
+    # A model for each direction is fetched in stage 3, which knows the directions.
+    if plan.options.uses_cluster and config.text_translation and "{" not in config.text_translation.model:
+        fetch_text_model(config.text_translation.model)
 
     # No base is trained yet, so each stage is tried on the first model, with the components of the stage before.
     trained = plan.origin.config.get("components", {})

@@ -17,6 +17,7 @@ from espnet2_reina.data.dump import Clip, ClipShard
 from espnet2_reina.data.labels import FAULTS, describe_counts, label_fault
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import replacing, write_text
+from espnet2_reina.models.fetching import fetch_text_model
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
 from espnet2_reina.recipe.plan import LABEL_COUNTS, Plan
@@ -37,9 +38,10 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
     with replacing(folder / CHOSEN) as partial:
         np.save(partial, chosen := _choose(plan, name, dumped))
     n_parts = count_parts(len(dumped))
-    uses_model = not plan.uses_references(name) or (
-        _translates_texts(plan, name) and any(clip.lacks_translation for clip in dumped)
-    )
+    text_models = _text_models(plan, name, dumped)
+    for model in text_models if plan.options.uses_cluster else ():
+        fetch_text_model(model)
+    uses_model = not plan.uses_references(name) or bool(text_models)
     run_jobs(plan, "labelling.label_parts", name, folder=folder, n_parts=n_parts, uses_model=uses_model)
     found = join_parts(folder, n_parts, "dropped.jsonl")
     (folder / CHOSEN).unlink()
@@ -83,6 +85,14 @@ def label_parts(plan: Plan, name: str, folder: Path, share: Share) -> None:
 def _translates_texts(plan: Plan, name: str) -> bool:
     """A model's translations never stand in for a dev or test set's references."""
     return plan.config.text_translation is not None and name in plan.train_sets
+
+
+def _text_models(plan: Plan, name: str, clips: Iterable[Clip]) -> set[str]:
+    """Those that the set's transcripts need."""
+    settings = plan.config.text_translation
+    if settings is None or not _translates_texts(plan, name):
+        return set()
+    return {_for_languages(settings.model, clip.src_lang, clip.tgt_lang) for clip in clips if clip.lacks_translation}
 
 
 def _with_translations(plan: Plan, clips: list[Clip], report: Report) -> list[Clip]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ import yaml
 from espnet2_reina.disk import announce_disk
 from espnet2_reina.files import write_text
 from espnet2_reina.models.checkpoint import BASE_FOLDER, POLICY_WEIGHTS, Checkpoint
-from espnet2_reina.progress import progress
 from espnet2_reina.recipe.jobs import failure, runs_here, submit
 from espnet2_reina.recipe.plan import Plan
+from espnet2_reina.recipe.training_bar import follow_training
 
 
 def train_base(plan: Plan, stage: int, folder: Path) -> list[str]:
@@ -50,7 +51,11 @@ def stage_config(plan: Plan, stage: int, start: Checkpoint, trained: dict[str, A
     config = plan.training_configs[stage]
     encoder_conf = config.get("encoder_conf") or {}
     if "none" not in (encoder_conf.get("padding"), trained.get("encoder_conf", {}).get("padding")):
-        config = config | {"encoder_conf": encoder_conf | {"padding": plan.settings.padding}}
+        # As in inference: where the recipe and the profile leave the padding open, the checkpoint's check decides.
+        encoder_conf = {key: value for key, value in encoder_conf.items() if key != "padding"}
+        if plan.config.padding or plan.settings.padding != "condensed":
+            encoder_conf["padding"] = plan.settings.padding
+        config = config | {"encoder_conf": encoder_conf}
     return config | {"training_stage": stage, "base_model": start.name}
 
 
@@ -71,20 +76,23 @@ def _train(plan: Plan, stage: int, data: dict[str, Any], folder: Path) -> None:
             f"training stage {stage}", copies * sum(path.stat().st_size for path in start.files), folder.parent
         )
     if runs_here(plan):
-        _run_logged(command, folder / "train.log", config.get("max_epoch"))
+        _run_logged(command, folder / "train.log")
     else:
         submit(plan, command, folder / "train.log", options.ngpu, nodes=options.num_nodes)
 
 
-def _run_logged(command: list[str], log_path: Path, epochs: int | None) -> None:
-    """The trainer's long log goes to a file, and its epochs to a progress bar."""
+def _run_logged(command: list[str], log_path: Path) -> None:
+    """The trainer's long log goes to a file, and its epochs and losses to a progress bar."""
     with (
         log_path.open("a", buffering=1, encoding="utf-8") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as trainer,
-        progress("training", epochs, "epoch") as bar,
     ):
-        for line in trainer.stdout or ():
-            log.write(line)
-            bar.update("epoch results" in line)
+
+        def logged_lines() -> Iterator[str]:
+            for line in trainer.stdout or ():
+                log.write(line)
+                yield line
+
+        follow_training(logged_lines(), f"training {log_path.parent}")
     if trainer.returncode:
         raise failure("training", log_path)

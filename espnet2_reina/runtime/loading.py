@@ -47,20 +47,14 @@ def load_base(
         raise UserError(f"there is no precision {precision!r}; choose from {', '.join(PRECISIONS)}")
     if padding not in (None, "condensed", "full"):
         raise UserError(f"there is no padding {padding!r}; choose from condensed, full")
-    components, width = components.on(checkpoint), checkpoint.config["d_model"]
-    is_built_in = components.encoder == "whisper" and components.decoder in ("whisper", "tagged")
-    has_graphs = device.type == "cpu" and precision in (None, "int8") and is_built_in and width >= NARROWEST_GRAPH
+    components = components.on(checkpoint)
+    has_graphs = device.type == "cpu" and precision in (None, "int8") and _can_be_traced(checkpoint, components)
     if precision == "int8" and not has_graphs:
         raise UserError("int8 is for Whisper and REINAStream on a CPU; leave the precision out")
 
-    is_stock_shape = is_built_in and components.decoder == "whisper"
-    paddings = [padding] if padding else ["condensed", "full"] if is_stock_shape else ["condensed"]
-    if components.encoder_conf.get("padding") == "none":
-        paddings = ["none"]
-    elif is_stock_shape and not padding and width < NARROWEST_CONDENSED and not fitted_path(checkpoint).is_file():
-        paddings = ["full"]
+    is_stock_shape, paddings = _is_stock_shape(components), _paddings(checkpoint, components, padding)
     precisions = [precision or ("fp16" if device.type == "cuda" and is_stock_shape else "fp32")]
-    if has_graphs and not precision and is_stock_shape and width >= NARROWEST_INT8:
+    if has_graphs and not precision and is_stock_shape and checkpoint.config["d_model"] >= NARROWEST_INT8:
         precisions.insert(0, "int8")
     ladder = [*(Arithmetic(paddings[0], own) for own in precisions), Arithmetic(paddings[-1], precisions[-1])]
 
@@ -70,6 +64,34 @@ def load_base(
     if chosen.padding == "full" and not padding:
         logger.info("%s is fully padded, since condensed padding would change its words too often", checkpoint.name)
     return paths.build(chosen).to(device, PRECISIONS[chosen.precision]), chosen
+
+
+def default_padding(checkpoint: Checkpoint, components: Components) -> str:
+    """The padding that `load_base` chooses, for training, which must hear what streams will."""
+    components = components.on(checkpoint)
+    *fast, exact = (Arithmetic(padding, "fp32") for padding in _paddings(checkpoint, components, None))
+    paths = _Paths(checkpoint, components, has_graphs=False)
+    return (paths.fastest_that_agrees(fast, exact) if fast else exact).padding
+
+
+def _is_stock_shape(components: Components) -> bool:
+    return components.encoder == components.decoder == "whisper"
+
+
+def _can_be_traced(checkpoint: Checkpoint, components: Components) -> bool:
+    is_built_in = components.encoder == "whisper" and components.decoder in ("whisper", "tagged")
+    return is_built_in and checkpoint.config["d_model"] >= NARROWEST_GRAPH
+
+
+def _paddings(checkpoint: Checkpoint, components: Components, asked: str | None) -> list[str]:
+    """Those to try, the fastest first."""
+    if components.encoder_conf.get("padding") == "none":
+        return ["none"]
+    if asked or not _is_stock_shape(components):
+        return [asked or "condensed"]
+    if checkpoint.config["d_model"] < NARROWEST_CONDENSED and not fitted_path(checkpoint).is_file():
+        return ["full"]
+    return ["condensed", "full"]
 
 
 @torch.inference_mode()

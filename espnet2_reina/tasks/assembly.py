@@ -9,6 +9,7 @@ from espnet2_reina.errors import UserError
 from espnet2_reina.models.builder import Components
 from espnet2_reina.models.checkpoint import Checkpoint
 from espnet2_reina.models.layers import Layer
+from espnet2_reina.runtime.loading import default_padding
 from espnet2_reina.tasks.policy_model import PolicyModel
 from espnet2_reina.tasks.samples import TASKS
 from espnet2_reina.tasks.trainer import ExportingModel
@@ -17,9 +18,16 @@ from espnet2_reina.tasks.translation_model import TranslationModel
 
 def assemble_model(args: argparse.Namespace, checkpoint: Checkpoint) -> ExportingModel:
     components = Components.pick(vars(args)).on(checkpoint)
+    if components.encoder == "whisper" and "padding" not in components.encoder_conf and _hears_audio(args):
+        components = components.with_padding(default_padding(checkpoint, components))
     model = (_policy_model if args.training_stage == 3 else _translation_model)(args, checkpoint, components)
     _check_named_weights(args, model)
     return model
+
+
+def _hears_audio(args: argparse.Namespace) -> bool:
+    corpora = (*args.train_data_path_and_name_and_type, *args.valid_data_path_and_name_and_type)
+    return any(kind == "clips" for _, _, kind in corpora)
 
 
 def _policy_model(args: argparse.Namespace, checkpoint: Checkpoint, components: Components) -> PolicyModel:

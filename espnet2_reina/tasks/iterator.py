@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch.utils.data import BatchSampler, DataLoader, Dataset
 
 from espnet2_reina.data.mixing import draw_epoch
-from espnet2_reina.tasks.samples import Corpus, Sample, collate
+from espnet2_reina.tasks.samples import CachedPasses, Corpus, Sample, collate
 
 type Draw = NDArray[np.int64]  # a corpus, a sample of it, and the seed of that sample's cut
 
@@ -51,5 +51,6 @@ class MixingIterFactory(AbsIterFactory):
             Mixture(self.corpora),
             batch_sampler=BatchSampler(draws, self.batch_size, drop_last=False),
             collate_fn=collate,
-            num_workers=self.num_workers,
+            # Cached passes are only read, which is quicker than being sent them.
+            num_workers=0 if all(isinstance(corpus, CachedPasses) for corpus in self.corpora) else self.num_workers,
         )

@@ -14,7 +14,7 @@ from espnet2_reina.models.base_model import BaseModel
 from espnet2_reina.models.checkpoint import POLICY_WEIGHTS
 from espnet2_reina.models.export import save_weights
 from espnet2_reina.models.interfaces import AbsDistributionLoss, AbsPassLoss, AbsPolicyNetwork
-from espnet2_reina.models.passes import CutPass, Example, cut_passes
+from espnet2_reina.models.passes import CutPass, Example, PassShard, cut_passes
 from espnet2_reina.tasks.samples import unpadded_rows
 from espnet2_reina.tasks.trainer import ExportingModel
 
@@ -43,7 +43,7 @@ class PolicyModel(ExportingModel):
             Example(waveform, prompt.tolist(), label.tolist(), cuts.tolist())
             for waveform, prompt, label, cuts in zip(*map(rows, ("waveform", "prompt", "label", "cuts")), strict=True)
         ]
-        clips = [[CutPass(**fields) for fields in cuts] for cuts in batch.get("passes", ())]
+        clips = [[PassShard.parse(cut, self.base.device) for cut in cuts] for cuts in batch.get("passes", ())]
         clips += [list(cuts) for _, cuts in groupby(cut_passes(self.base, examples), lambda cut: int(cut.clip))]
         if isinstance(self.loss, AbsDistributionLoss):
             keys = zip_longest(batch.get("cache_key", ()), clips)

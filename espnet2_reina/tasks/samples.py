@@ -77,10 +77,10 @@ class CachedPasses(Corpus):
         return len(self.edges) - 1
 
     def sample(self, index: int, rng: np.random.Generator) -> Sample:
-        cuts = [self.shard[number] for number in range(self.edges[index], self.edges[index + 1])]
-        # As dicts: ESPnet would copy a dataclass's tensors on their way to the device.
-        sample = {"passes": [vars(cut) for cut in cuts], "cache_key": f"{self.shard.folder}:{index}"}
-        return f"{int(cuts[0].clip)}@{int(cuts[0].heard_samples)}", sample
+        # As bytes: each tensor would leave a loader's worker as an open file, and a batch has thousands.
+        records = [self.shard.record(number) for number in range(self.edges[index], self.edges[index + 1])]
+        key = f"{self.shard.folder}:{index}"
+        return key, {"passes": records, "cache_key": key}
 
 
 class LabelledClips(Corpus):
