@@ -103,7 +103,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 def flush_to_disk(path: Path) -> None:
     """A machine can lose power, and a rename must not reach the disk before the bytes."""
-    with path.open("rb") as file:
+    with path.open("r+b") as file:
         os.fsync(file)
 
 

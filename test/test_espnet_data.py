@@ -13,6 +13,7 @@ from sacremoses import MosesTokenizer
 
 from espnet2_reina import StreamingTranslator, UserError
 from espnet2_reina.config import read_yaml
+from espnet2_reina.corpora.covost2 import CoVoST2
 from espnet2_reina.corpora.fleurs import Fleurs
 from espnet2_reina.data.dump import ClipShard
 from espnet2_reina.data.kaldi import write_data_dir
@@ -21,7 +22,7 @@ from espnet2_reina.data.utterance import Utterance
 
 TEXTS = {
     "en": ["It's me, and I don't know your password.", 'She said: "Press the pound key (twice)!"'],
-    "de": ["Ich bin es, und ich kenne Ihr Passwort nicht.", 'Sie sagte: "Drücken Sie die Raute (zweimal)!"'],
+    "de": ["Ich bin's, und ich kenne bis 06:30 Ihr Passwort und/oder Ihren Namen nicht.", 'Sie sagte: "Drücken Sie die Raute (zweimal)!"'],
     "fr": ["C'est moi, et je n'ai pas votre mot de passe.", "Elle l'a dit, appuyez sur la touche (deux fois)."],
 }
 IDS = ["ted_00007_0000000_0003000", "ted_00007_0004000_0007000"]
@@ -80,6 +81,11 @@ def test_an_unclear_direction_is_asked_for(tmp_path):
     with pytest.raises(UserError, match=r"could be de or fr.*--target-lang"):
         read(tmp_path, "en")
     assert read(tmp_path, "en", "fr")[2] == TEXTS["fr"]
+
+
+def test_references_that_failed_to_export_do_not_turn_the_direction_into_english(tmp_path):
+    (espnet_directory(tmp_path, "en", "de", cases=["tc"]) / "text.tc.de").write_text("")
+    assert read(tmp_path, "en") == ({"en-de"}, TEXTS["en"], ["", ""])
 
 
 def test_transcripts_in_two_languages_are_not_taken_for_each_others_translations(tmp_path):
@@ -207,6 +213,14 @@ def test_fleurs_cells_are_unquoted(tmp_path):
     data = mini.write_files(tmp_path / "data", layout | {"en_us/audio/test/1.wav": ""})
     (clip,) = Fleurs(directions=["en-de"]).prepare(tmp_path, data)["test_en-de"]
     assert (clip.transcript, clip.translation) == ('A search for "course"', 'Eine Suche nach "Kurs"')
+
+
+def test_a_later_common_voices_quoted_sentences_are_unquoted(tmp_path):
+    validated = mini.table(("client_id", "path", "sentence"), ("s", "a.mp3", '"Er sagte ""ja""."'))
+    translations = mini.table(("path", "translation", "split"), ("a.mp3", '"Yes"', "test"))
+    layout = {"de/validated.tsv": validated, "de/clips/a.mp3": "", "covost_v2.de_en.tsv": translations}
+    (clip,) = CoVoST2(directions=["de-en"]).prepare(tmp_path, mini.write_files(tmp_path, layout))["test_de-en"]
+    assert (clip.transcript, clip.translation) == ('Er sagte "ja".', '"Yes"')
 
 
 def test_a_yaml_key_that_is_given_twice_is_refused_with_its_line(tmp_path):

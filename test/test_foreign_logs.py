@@ -74,3 +74,7 @@ def test_a_talks_elapsed_times_are_read_for_what_they_are(score, tmp_path, chang
     figures = score(changes, "--segments", tmp_path / "s.yaml", "--references", tmp_path / "r.txt")
     assert figures["LongAL (CU)"] == 1000
     assert figures.get("LongAL (CA)") == {"less": 1100, "as logged": 1200, None: None}[first_words]
+
+
+def test_decomposed_accents_in_a_log_score_as_composed_ones(score):
+    assert score({"prediction": "a b c caf\u00e9", "reference": "a b c cafe\u0301"})["BLEU"] == pytest.approx(100)

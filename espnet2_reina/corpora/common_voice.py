@@ -10,7 +10,7 @@ from espnet2_reina.corpora.reading import disk_map, lines, records
 from espnet2_reina.corpora.source import Source
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
-from espnet2_reina.tables import unescaped
+from espnet2_reina.tables import unescaped, unquote
 
 INTO_ENGLISH = "ar|ca|cy|de|es|et|fa|fr|id|it|ja|lv|mn|nl|pt|ru|sl|sv|ta|tr|zh"
 REGIONS = {"sv": "sv-SE", "zh": "zh-CN"}
@@ -41,7 +41,7 @@ class OnCommonVoice(NativeCorpus):
             validated = source.unpacked(archive, "validated.tsv", name=f"common_voice/{language}")
         rows = records(lines(validated), validated, ("client_id", "path", "sentence"))
         found = False
-        with disk_map((row["path"], (unescaped(row["sentence"]), row["client_id"][:16])) for row in rows) as spoken:
+        with disk_map((row["path"], (_sentence(row["sentence"]), row["client_id"][:16])) for row in rows) as spoken:
             for row in self.translations(source, part):
                 if isinstance(row, str):
                     yield row
@@ -52,6 +52,11 @@ class OnCommonVoice(NativeCorpus):
                     yield "not in this copy of Common Voice, so scores are not comparable with published ones"
         if not found:
             raise UserError(f"{validated.parent} has none of the {part.split} clips of {part.src}-{part.tgt}")
+
+
+def _sentence(cell: str) -> str:
+    """Later releases quote a cell that has a quote in it, as in CSV."""
+    return unquote(cell) if '""' in cell else unescaped(cell)
 
 
 def _validated(source: Source, language: str) -> Path | None:

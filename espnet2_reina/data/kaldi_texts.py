@@ -125,12 +125,17 @@ class DirectoryTexts:
 
 
 def _table_names(folder: Path) -> dict[str, tuple[str, str]]:
-    """For each language, the case and the name of its best table that has rows."""
-    matches = filter(None, (TABLE_NAME.fullmatch(path.name) for path in sorted(folder.glob("text*"))))
+    """For each language, the case and the name of its best table."""
+
+    def rank(match: re.Match[str]) -> tuple[bool, bool, int]:
+        # Plain `text` is often a copy of the last case.
+        return not any(read_rows(folder / match[0])), match[0] == "text", CASES.index(match[1])
+
+    files = (path for path in sorted(folder.glob("text*")) if path.is_file())
+    matches = filter(None, (TABLE_NAME.fullmatch(path.name) for path in files))
     names: dict[str, tuple[str, str]] = {}
-    for match in sorted(matches, key=lambda match: CASES.index(match[1])):
+    for match in sorted((match for match in matches if match[2] not in NOT_LANGUAGES), key=rank):
         name, case, ending = match[0], match[1], match[2]
-        if ending not in NOT_LANGUAGES and (folder / name).is_file() and any(read_rows(folder / name)):
-            with suppress(UserError):  # the ending is no language
-                names.setdefault(language_code(ending) if ending else PLAIN, (case, name))
+        with suppress(UserError):  # the ending is no language
+            names.setdefault(language_code(ending) if ending else PLAIN, (case, name))
     return names

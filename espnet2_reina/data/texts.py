@@ -12,6 +12,8 @@ from espnet2_reina.errors import UserError
 SAMPLE_TEXTS = 200
 SPLIT_OFF_MARK = re.compile(r"\w [.,](?: |$)|(?:^| )&(?:apos|quot);|&apos; ")
 ATTACHED_MARK = re.compile(r"\w[.,]$|\w, ")
+# What Moses splits and does not join again: 06:30, km/h, geht's.
+INSIDE_WORD = re.compile(r"(?<=\d) : (?=\d\d?\b)|(?<=\w) / (?=\w)|(?<=\w) &apos; (?=s\b)")
 # The log-odds past which texts are surely in one language and not another. A few names give up to about 20.
 SURE_MARGIN = 30.0
 
@@ -23,7 +25,8 @@ def are_tokenised(sample: Sequence[str]) -> bool:
 
 
 def detokenised(text: str, language: str) -> str:
-    """As ESPnet makes its references before it scores them."""
+    """As ESPnet makes its references before it scores them, but with fewer broken words, which latency would count."""
+    text = INSIDE_WORD.sub(lambda mark: mark[0].strip(), text)
     return _detokeniser(language).detokenize(text.split())
 
 

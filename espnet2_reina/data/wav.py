@@ -60,6 +60,7 @@ class Pipe:
 
     def __init__(self, file: Readable) -> None:
         self._file = file
+        self.name = str(getattr(file, "name", ""))  # FFmpeg knows some formats by their ending alone
         self._head = self._held = b""
         self._ended = False
         self.n_bytes = 0

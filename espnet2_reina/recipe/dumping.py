@@ -1,6 +1,7 @@
 """Stage 2: from data directories to archives and indexed shards."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import batched, groupby, islice
@@ -16,7 +17,7 @@ from espnet2_reina.data.manifest import check_translations
 from espnet2_reina.data.utterance import Utterance, refuse_loss
 from espnet2_reina.disk import announce_disk
 from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import file_state, is_empty_file
+from espnet2_reina.files import is_empty_file
 from espnet2_reina.progress import progress
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
@@ -30,18 +31,24 @@ CLIPS_TO_PROBE = 30
 BYTES_PER_ROW = 500
 
 
-def check_sets(plan: Plan) -> None:
+def check_sets(runs: Sequence[Plan]) -> None:
     """Before any set is dumped: what would stop stage 9, after training; and audio that the keys do not cover."""
-    for name in plan.config.test_sets:
+    for name, plan in {name: run for run in runs for name in run.config.test_sets}.items():
+        clips = list(plan.utterances(name))
         with located(plan.data_dir(name)):
-            check_translations(plan.utterances(name))
-    for name in plan.sets:
-        if plan.has_large_tables(name) and plan.is_spoken(name) and (step := plan.dump(name)).done:
-            dumped_at = (step.folder / STAMP).stat().st_mtime_ns
-            files = (audio for audio, _ in groupby(utterance.audio for utterance in plan.utterances(name)))
-            if changed := next((path for path in files if (file_state(path) or (0, 0))[1] > dumped_at), None):
-                logger.info("%s has changed since %s was dumped", changed, name)
-                step.expire()
+            check_translations(clips)
+    for name, plan in {name: run for run in runs for name in run.sets}.items():
+        if plan.has_large_tables(name) and plan.is_spoken(name) and plan.dump(name).done:
+            _expire_if_audio_changed(plan, name)
+
+
+def _expire_if_audio_changed(plan: Plan, name: str) -> None:
+    dumped_at = (plan.dump(name).folder / STAMP).stat().st_mtime_ns
+    for path, _ in groupby(utterance.audio for utterance in plan.utterances(name)):
+        if os.path.isfile(path) and os.stat(path).st_mtime_ns > dumped_at:
+            logger.info("%s has changed since %s was dumped", path, name)
+            plan.dump(name).expire()
+            return
 
 
 def dump_set(plan: Plan, name: str, folder: Path) -> None:

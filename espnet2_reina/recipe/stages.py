@@ -31,8 +31,7 @@ def run_stage(plan: Plan, stage: int) -> None:
     if stage == 0:
         _check_options(plan)
     if stage == 2:
-        for run in (plan, *plan.variants.values()):
-            check_sets(run)
+        check_sets([plan, *plan.variants.values()])
     seen = set()
     for run in (plan, *(plan.variants.values() if stage not in (1, 11) else ())):
         for step, way, build in _tasks(run, stage):

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from unicodedata import category
+from unicodedata import category, normalize
 
 from sacrebleu.metrics import BLEU
 
@@ -34,7 +34,7 @@ class Conventions(Config):
             # An apostrophe inside a word stays.
             text = re.sub(r"(?<!\w)'|'(?!\w)", " ", text.lower().replace("\u2019", "'"))
             text = "".join(" " if category(c).startswith("P") and c != "'" else c for c in text)
-        return " ".join(text.split())
+        return normalize("NFC", " ".join(text.split()))
 
     @cached_property
     def bleu(self) -> BLEU:

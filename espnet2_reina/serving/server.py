@@ -83,8 +83,9 @@ class Server:
             if not stopped_by.done():
                 stopped_by.set_result(number)
 
-        for number in STOP_SIGNALS:
-            loop.add_signal_handler(number, stop, number)
+        with suppress(NotImplementedError):  # on Windows, where Ctrl-C cancels this instead
+            for number in STOP_SIGNALS:
+                loop.add_signal_handler(number, stop, number)
         async with self.listening(host, port) as bound:
             address = f"{f'[{host}]' if ':' in host else host}:{bound}/{'?token=...' * bool(self._access.token)}"
             logger.info("the page is at http://%s and the socket at ws://%s", address, address)
