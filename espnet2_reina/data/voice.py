@@ -21,7 +21,7 @@ SECONDS_BEFORE, SECONDS_AFTER = 0.5, 0.4  # kept around speech, whose edges are 
 SEGMENT_SECONDS, PAUSE_SECONDS = (3.0, 9.0), (0.6, 0.1)
 # Silero misses faint speech, so it hears a louder copy. The gain is back within a pause, since the next speaker may be
 # far from the microphone.
-TARGET_PEAK, MOST_GAIN, PEAK_HALF_LIFE_SECONDS = 0.3, 100.0, 0.5
+TARGET_PEAK, MOST_GAIN, PEAK_HALF_LIFE_SECONDS = 0.15, 40.0, 0.5
 DIGITAL_SILENCE = 2.0**-14
 # A segment opens less than this before the chunk in which it is found.
 SPARE_SECONDS = 2.0
