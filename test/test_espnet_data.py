@@ -22,7 +22,10 @@ from espnet2_reina.data.utterance import Utterance
 
 TEXTS = {
     "en": ["It's me, and I don't know your password.", 'She said: "Press the pound key (twice)!"'],
-    "de": ["Ich bin's, und ich kenne bis 06:30 Ihr Passwort und/oder Ihren Namen nicht.", 'Sie sagte: "Drücken Sie die Raute (zweimal)!"'],
+    "de": [
+        "Ich bin's, und ich kenne bis 06:30 Ihr Passwort und/oder Ihren Namen nicht.",
+        'Sie sagte: "Drücken Sie die Raute (zweimal)!"',
+    ],
     "fr": ["C'est moi, et je n'ai pas votre mot de passe.", "Elle l'a dit, appuyez sur la touche (deux fois)."],
 }
 IDS = ["ted_00007_0000000_0003000", "ted_00007_0004000_0007000"]
@@ -81,6 +84,12 @@ def test_an_unclear_direction_is_asked_for(tmp_path):
     with pytest.raises(UserError, match=r"could be de or fr.*--target-lang"):
         read(tmp_path, "en")
     assert read(tmp_path, "en", "fr")[2] == TEXTS["fr"]
+
+
+@pytest.mark.parametrize("languages", [("de", None), (None, "en")])
+def test_options_that_turn_a_directorys_direction_round_are_refused(tmp_path, languages):
+    with pytest.raises(UserError, match="name says en into de"):
+        read(espnet_directory(tmp_path / "dev.en-de", "en", "de"), *languages)
 
 
 def test_references_that_failed_to_export_do_not_turn_the_direction_into_english(tmp_path):

@@ -168,14 +168,14 @@ def test_a_model_in_another_form_is_named_with_the_mend(tmp_path, weights, given
 
 
 def test_the_training_bar_shows_the_loss_and_the_time_that_the_mean_pace_leaves(tmp_path, monkeypatch):
-    """A run resumes at epoch 3 of 10, loads for 100 s, and takes a minute for each epoch, in bursts."""
+    """A run resumes at epoch 3 of 10, loads for 100 s, and takes a minute for each epoch but its slow first one."""
     clock = [0.0]
 
     def log():
         clock[0] += 100
         for epoch in range(3, 7):
             yield f"INFO: {epoch}/10epoch started. Estimated time to finish: 9 seconds\n"
-            clock[0] += 56
+            clock[0] += 600 if epoch == 3 else 56
             yield f"INFO: {epoch}epoch:train:1-50batch: iter_time=1e-4, l2_loss=9, loss=0.75, backward_time=0.1\n"
             clock[0] += 4
             yield f"INFO: {epoch}epoch results: [train] loss=0.5, time=56 [valid] loss_st=9, loss=0.25, time=4\n"
@@ -188,5 +188,5 @@ def test_the_training_bar_shows_the_loss_and_the_time_that_the_mean_pace_leaves(
     monkeypatch.setattr(sys, "stderr", shown := io.StringIO())
     training._run_logged([], tmp_path / "train.log")
     last = shown.getvalue().split("\r")[-1]
-    assert "6/10 [04:00<04:00" in last and "loss=0.5, dev loss=0.25" in last
+    assert "6/10 [03:00<04:00" in last and "loss=0.5, dev loss=0.25" in last
     assert (tmp_path / "train.log").read_text().count("\n") == 12

@@ -55,7 +55,7 @@ class DirectoryTexts:
         self._is_target_assumed = False
 
     def direction(self, key: str) -> tuple[str, str]:
-        source = language_code(self._sources.get(key) or self._source or self._implied_source)
+        source = language_code(self._sources.get(key) or self._default_source)
         return source, language_code(self._targets.get(key) or self._target or self._implied_target(key, source))
 
     def texts(self, key: str, source: str, target: str) -> tuple[str, str]:
@@ -80,9 +80,14 @@ class DirectoryTexts:
         return next((pair for pair in pairs if {*pair} <= self._tables.keys()), None)
 
     @cached_property
-    def _implied_source(self) -> str:
-        if self._named_pair:
-            return self._named_pair[0]
+    def _default_source(self) -> str:
+        if pair := self._named_pair:
+            # Backwards, the transcripts would be scored as translations.
+            if self._source == pair[1] or (not self._source and self._target == pair[0]):
+                raise UserError(f"the directory's name says {pair[0]} into {pair[1]}; if it is wrong, write utt2lang")
+            return self._source or pair[0]
+        if self._source:
+            return self._source
         if self._target in self._tables and len(self._tables) == 2:
             return next(language for language in self._tables if language != self._target)
         having = f" (there are texts in {' and '.join(self._tables)})" if self._tables else ""

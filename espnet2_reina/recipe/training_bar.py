@@ -1,7 +1,7 @@
 """A progress bar that follows the log of ESPnet's trainer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from espnet2_reina.progress import progress
 
@@ -11,22 +11,28 @@ EPOCH_DONE = re.compile(r"\d+epoch results: \[train\] .*?\bloss=([^,\s]+).*\[val
 
 
 def follow_training(log: Iterator[str], label: str) -> None:
-    """Read the log to its end. The clock starts with the first epoch that is run, so a resumed run's is true too."""
-    started = next(filter(None, map(EPOCH_STARTED.search, log)), None)
-    if started:
-        _show_epochs(log, label, n_done=int(started[1]) - 1, n_epochs=int(started[2]))
-
-
-def _show_epochs(log: Iterable[str], label: str, n_done: int, n_epochs: int) -> None:
+    """Read the log to its end, from whichever epoch the run resumes at."""
+    if not (started := next(filter(None, map(EPOCH_STARTED.search, log)), None)):
+        return
+    first, n_epochs = int(started[1]), int(started[2])
+    # The first epoch fills caches, and can take ten times as long as the rest. So it gives no estimate.
     losses: dict[str, str] = {}
-    with progress(label, n_epochs, "epoch", n_done) as bar:
+    with progress(label, n_epochs, "epoch", first - 1) as bar:
+        bar.leave = False
         for line in log:
+            if losses := _epoch_losses(line):
+                break
             if batches := BATCHES_DONE.search(line):
-                losses["loss"] = batches[1]
-            elif epoch := EPOCH_DONE.search(line):
-                losses |= {"loss": epoch[1], "dev loss": epoch[2]}
-                bar.set_postfix(losses, refresh=False)
-                bar.update()
-            # Once an epoch is done, a redraw inside the next would count its time and not its work.
-            if batches and bar.n == n_done:
-                bar.set_postfix(losses)
+                bar.set_postfix(loss=batches[1])
+    if not losses:
+        return
+    with progress(label, n_epochs, "epoch", first) as bar:
+        bar.set_postfix(losses)
+        for losses in filter(None, map(_epoch_losses, log)):
+            bar.set_postfix(losses, refresh=False)
+            bar.update()
+
+
+def _epoch_losses(line: str) -> dict[str, str]:
+    found = EPOCH_DONE.search(line)
+    return {"loss": found[1], "dev loss": found[2]} if found else {}

@@ -30,8 +30,8 @@ CLOSE_REASON_BYTES = 123  # the WebSocket protocol's limit
 # A client that reads no reply until it has sent a long file answers no ping either.
 PING_TIMEOUT_SECONDS = 120
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-# After a signal: for the audio that waits, and then for the last words and the close frames.
-SECONDS_TO_FINISH, SECONDS_TO_CLOSE = 20, 10
+# After a signal: for audio that is on its way, for translating what waits, and for the last words and close frames.
+SECONDS_TO_ARRIVE, SECONDS_TO_FINISH, SECONDS_TO_CLOSE = 0.5, 20, 10
 
 
 class Server:
@@ -95,6 +95,7 @@ class Server:
         """Each client gets the words of all that it has sent, and then a close frame."""
         server.close(close_connections=False)
         self._is_closing = True
+        await asyncio.sleep(SECONDS_TO_ARRIVE if self._connections else 0)
         for session in self._batcher.sessions:
             session.end(ShuttingDown())
         self._batcher.wake.set()
