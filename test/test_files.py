@@ -188,5 +188,5 @@ def test_the_training_bar_shows_the_loss_and_the_time_that_the_mean_pace_leaves(
     monkeypatch.setattr(sys, "stderr", shown := io.StringIO())
     training._run_logged([], tmp_path / "train.log")
     last = shown.getvalue().split("\r")[-1]
-    assert "6/10 [03:00<04:00" in last and "loss=0.5, dev loss=0.25" in last
+    assert "6/10 [03:00<04:00" in last and "loss=0.5, dev loss=0.25" in last and last.endswith("\n")
     assert (tmp_path / "train.log").read_text().count("\n") == 12

@@ -17,7 +17,7 @@ def follow_training(log: Iterator[str], label: str) -> None:
     first, n_epochs = int(started[1]), int(started[2])
     # The first epoch fills caches, and can take ten times as long as the rest. So it gives no estimate.
     losses: dict[str, str] = {}
-    with progress(label, n_epochs, "epoch", first - 1) as bar:
+    with progress(label, n_epochs, "epoch", first - 1, delay=0) as bar:
         bar.leave = False
         for line in log:
             if losses := _epoch_losses(line):
@@ -26,7 +26,7 @@ def follow_training(log: Iterator[str], label: str) -> None:
                 bar.set_postfix(loss=batches[1])
     if not losses:
         return
-    with progress(label, n_epochs, "epoch", first) as bar:
+    with progress(label, n_epochs, "epoch", first, delay=0) as bar:
         bar.set_postfix(losses)
         for losses in filter(None, map(_epoch_losses, log)):
             bar.set_postfix(losses, refresh=False)
