@@ -16,6 +16,7 @@ from espnet2_reina.errors import DISK_FULL, UserError
 
 logger = logging.getLogger(__name__)
 
+STAMP = ".done"  # in each folder that a step of a recipe has written
 BLOCK_BYTES = 1 << 20
 # A smaller file is quicker to hash again, and may change twice within one tick of the file system's clock.
 REMEMBER_FROM_BYTES = 8 << 20

@@ -149,6 +149,12 @@ def tokens(tmp_path_factory, clips):
 
 
 @pytest.fixture
+def loaded_once(tiny, monkeypatch):
+    """The commands use the session's model, whatever their options say."""
+    monkeypatch.setattr("espnet2_reina.bin.commands.load_translator", lambda _: tiny)
+
+
+@pytest.fixture
 def file_server(tmp_path, monkeypatch):
     monkeypatch.setattr("espnet2_reina.corpora.downloading.SECONDS_BETWEEN_TRIES", 0)
     with FileServer(tmp_path / "served") as server:

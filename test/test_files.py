@@ -26,8 +26,7 @@ needs_dev_full = pytest.mark.skipif(not Path("/dev/full").exists(), reason="ther
 
 
 @pytest.fixture
-def evaluate(reina, tiny, clips, tmp_path, monkeypatch):
-    monkeypatch.setattr("espnet2_reina.bin.commands.load_translator", lambda _: tiny)
+def evaluate(reina, loaded_once, clips, tmp_path):
     write_data_dir(tmp_path / "clips", clips[:1])
     return lambda output: reina("evaluate", tmp_path / "clips", "--output", output, "--policy", "offline")
 

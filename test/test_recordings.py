@@ -24,12 +24,8 @@ from espnet2_reina.streaming.state import joined
 
 RATE = 16000
 OPTIONS = [*TINY_OPTIONS, "--source-lang", "fr"]
+pytestmark = pytest.mark.usefixtures("loaded_once")
 CODECS = {"mkv": "flac", "mp4": "aac", "ts": "mp2", "flv": "aac"}
-
-
-@pytest.fixture(autouse=True)
-def loaded_once(tiny, monkeypatch):
-    monkeypatch.setattr("espnet2_reina.bin.commands.load_translator", lambda _: tiny)
 
 
 @pytest.fixture(scope="module")

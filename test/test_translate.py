@@ -26,6 +26,7 @@ from espnet2_reina.serving.inputs import Inbox
 from espnet2_reina.streaming.state import joined
 
 OPTIONS = [*TINY_OPTIONS, "--source-lang", "fr"]
+pytestmark = pytest.mark.usefixtures("loaded_once")
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +37,6 @@ def pcm(clips):
 @pytest.fixture(scope="module")
 def expected(tiny, pcm):
     return list(tiny.stream("fr").play(Audio(pcm / np.float32(32768), 16000)))
-
-
-@pytest.fixture(autouse=True)
-def loaded_once(tiny, monkeypatch):
-    monkeypatch.setattr("espnet2_reina.bin.commands.load_translator", lambda _: tiny)
 
 
 def wav(pcm):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from recordings import join
 
 from espnet2_reina.bin.console import one_line_errors
 from espnet2_reina.data.audio import SAMPLE_RATE, Samples
@@ -19,7 +20,6 @@ CHUNK = SAMPLE_RATE // 2
 # A clip's speech is its frames within this of its loud ones.
 SPEECH_DB = 15
 LOUD_DBFS = -20
-PAUSE_SECONDS = (0.2, 1.0)
 NOISE_SECONDS = 20
 
 
@@ -47,9 +47,8 @@ def at_level(clip: Samples, dbfs: float) -> Samples:
 
 
 def joined_shares(clips: Sequence[Samples], levels: Sequence[float], offset: float = 0.0) -> list[float]:
-    gaps = (np.random.default_rng(0).uniform(*PAUSE_SECONDS, len(clips)) * SAMPLE_RATE).astype(int)
-    parts = [np.pad(at_level(clip, level), (0, gap)) for clip, level, gap in zip(clips, levels, gaps, strict=True)]
-    heard, starts = in_segments(np.concatenate(parts) + offset), np.cumsum([0, *map(len, parts[:-1])])
+    samples, starts = join([at_level(clip, level) for clip, level in zip(clips, levels, strict=True)])
+    heard = in_segments(samples + offset)
     return [share_found(clip, heard[start:]) for clip, start in zip(clips, starts, strict=True)]
 
 

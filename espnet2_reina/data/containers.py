@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import pairwise
 
@@ -44,7 +44,7 @@ class AudioTrack:
     def seconds(self) -> float | None:
         """Where the header puts the track's end, unless that may be far off."""
         stream, container = self.stream, self._container
-        if self.is_broadcast and not self._has_steady_clock():
+        if self.is_broadcast and not self._has_steady_clock:
             return None
         if self._chunk and self._chunk.is_too_short and self._bit_rate and container.size:
             return 8 * (container.size - self._chunk.start) / self._bit_rate
@@ -70,7 +70,7 @@ class AudioTrack:
 
     def seek(self, seconds: float) -> bool:
         """Go to a point before the time. Returns False, and stays at the start, if timestamps cannot find it."""
-        if not self._has_steady_clock() or seconds > (self.seconds() or 0):
+        if not self._has_steady_clock or seconds > (self.seconds() or 0):
             return False
         assert self.stream.time_base is not None
         try:
@@ -128,6 +128,7 @@ class AudioTrack:
             for time, frame in link.frames(lambda time: on_damage(start + time)):
                 yield start + time, frame
 
+    @cached_property
     def _has_steady_clock(self) -> bool:
         """Whether FFmpeg's timestamps are our times. It takes a file to find out."""
         if isinstance(self._source, BytesIO | wav.Pipe):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from espnet2_reina.data.kaldi_tables import Table, is_sorted, read_rows, read_whole
+from espnet2_reina.data.kaldi_tables import Table, read_rows, read_whole, survey
 from espnet2_reina.data.kaldi_texts import DirectoryTexts
 from espnet2_reina.data.utterance import Utterance
 from espnet2_reina.errors import UserError
@@ -34,7 +34,7 @@ def read_data_dir(
 ) -> Iterator[Utterance]:
     """Read a data directory. Relative audio paths start at the working directory, as in Kaldi."""
     listing = _listing(folder)
-    spoken, segmented, in_order = has_audio(folder), listing.name == "segments", is_sorted(listing)
+    spoken, segmented, in_order = has_audio(folder), listing.name == "segments", survey(listing).is_sorted
     recordings = read_whole(folder / "wav.scp") if segmented else {}
     speakers, channels, tracks = (Table(folder / f"utt2{name}", in_order) for name in ("spk", "channel", "audio_track"))
     texts = DirectoryTexts(folder, in_order, src_lang, tgt_lang)

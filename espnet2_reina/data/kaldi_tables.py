@@ -1,11 +1,19 @@
 """Kaldi's tables: a key, a space and a value on each line."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from espnet2_reina.errors import UserError
 from espnet2_reina.files import read_lines
+
+
+class Survey(NamedTuple):
+    """What one pass over a table shows."""
+
+    is_sorted: bool
+    n_values: int  # the rows that are not empty
 
 
 class Table:
@@ -15,10 +23,8 @@ class Table:
         self.path = path
         self._rows = read_rows(path)
         self._row = next(self._rows, None)
-        self.n_values, before = 0, ""  # of the rows that are not empty
-        for key, value in read_rows(path):
-            self.n_values, in_order, before = self.n_values + bool(value), in_order and before < key, key
-        self._whole = None if in_order else read_whole(path)
+        is_sorted, self.n_values = survey(path)
+        self._whole = None if in_order and is_sorted else read_whole(path)
 
     def get(self, key: str) -> str:
         if self._whole is not None:
@@ -38,8 +44,13 @@ def read_rows(path: Path) -> Iterator[tuple[str, str]]:
         yield key, value[0].strip() if value else ""
 
 
-def is_sorted(path: Path) -> bool:
-    return all(before[0] < after[0] for before, after in pairwise(read_rows(path)))
+def survey(path: Path) -> Survey:
+    is_sorted, n_values, before = True, 0, ""
+    for key, value in read_rows(path):
+        is_sorted = is_sorted and before < key
+        n_values += bool(value)
+        before = key
+    return Survey(is_sorted, n_values)
 
 
 def read_whole(path: Path) -> dict[str, str]:

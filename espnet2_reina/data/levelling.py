@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from espnet2_reina.data.audio import SAMPLE_RATE, Samples
+from espnet2_reina.data.voice import FRAME
 
-FRAME = 512
 # A frame's level is the peak within this many frames of it, which is more than a syllable.
 REACH = 5
 # Speech is faint below this share of the window's peak (-20 dB), and is raised to the other (-6 dB).

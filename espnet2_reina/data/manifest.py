@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,13 +38,11 @@ def read_manifest(
     return utterances
 
 
-def check_translations(utterances: Iterable[Utterance]) -> None:
+def check_translations(utterances: Sequence[Utterance]) -> None:
     """A set is scored against a reference for every clip, or against the model's own output."""
-    first_ids: dict[bool, str] = {}
-    for utterance in utterances:
-        first_ids.setdefault(bool(utterance.translation), utterance.id)
-        if len(first_ids) == 2:
-            raise UserError(f"{first_ids[False]} has no translation; give every clip one, or none for self-BLEU")
+    untranslated = [utterance.id for utterance in utterances if not utterance.translation]
+    if 0 < len(untranslated) < len(utterances):
+        raise UserError(f"{untranslated[0]} has no translation; give every clip one, or none for self-BLEU")
 
 
 def _read_table(path: Path, src_lang: str | None, tgt_lang: str | None) -> list[Utterance]:

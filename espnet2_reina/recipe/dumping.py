@@ -1,7 +1,6 @@
 """Stage 2: from data directories to archives and indexed shards."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import batched, groupby, islice
@@ -17,12 +16,11 @@ from espnet2_reina.data.manifest import check_translations
 from espnet2_reina.data.utterance import Utterance, refuse_loss
 from espnet2_reina.disk import announce_disk
 from espnet2_reina.errors import UserError, located
-from espnet2_reina.files import is_empty_file
+from espnet2_reina.files import STAMP, file_state, is_empty_file
 from espnet2_reina.progress import progress
 from espnet2_reina.recipe.jobs import Share, run_jobs
 from espnet2_reina.recipe.parts import CLIPS_PER_PART, Report, count_parts, is_due, join_parts, write_part
 from espnet2_reina.recipe.plan import Plan
-from espnet2_reina.recipe.step import STAMP
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +43,8 @@ def check_sets(runs: Sequence[Plan]) -> None:
 def _expire_if_audio_changed(plan: Plan, name: str) -> None:
     dumped_at = (plan.dump(name).folder / STAMP).stat().st_mtime_ns
     for path, _ in groupby(utterance.audio for utterance in plan.utterances(name)):
-        if os.path.isfile(path) and os.stat(path).st_mtime_ns > dumped_at:
+        _, changed_at = file_state(path) or (0, 0)
+        if changed_at > dumped_at:
             logger.info("%s has changed since %s was dumped", path, name)
             plan.dump(name).expire()
             return

@@ -38,10 +38,10 @@ def label_set(plan: Plan, name: str, folder: Path) -> None:
     with replacing(folder / CHOSEN) as partial:
         np.save(partial, chosen := _choose(plan, name, dumped))
     n_parts = count_parts(len(dumped))
-    text_models = _text_models(plan, name, dumped)
-    for model in text_models if plan.options.uses_cluster else ():
-        fetch_text_model(model)
-    uses_model = not plan.uses_references(name) or bool(text_models)
+    if plan.options.uses_cluster:
+        for model in set(_text_models(plan, name, dumped)):
+            fetch_text_model(model)
+    uses_model = not plan.uses_references(name) or any(_text_models(plan, name, dumped))
     run_jobs(plan, "labelling.label_parts", name, folder=folder, n_parts=n_parts, uses_model=uses_model)
     found = join_parts(folder, n_parts, "dropped.jsonl")
     (folder / CHOSEN).unlink()
@@ -87,12 +87,12 @@ def _translates_texts(plan: Plan, name: str) -> bool:
     return plan.config.text_translation is not None and name in plan.train_sets
 
 
-def _text_models(plan: Plan, name: str, clips: Iterable[Clip]) -> set[str]:
-    """Those that the set's transcripts need."""
-    settings = plan.config.text_translation
-    if settings is None or not _translates_texts(plan, name):
-        return set()
-    return {_for_languages(settings.model, clip.src_lang, clip.tgt_lang) for clip in clips if clip.lacks_translation}
+def _text_models(plan: Plan, name: str, clips: Iterable[Clip]) -> Iterator[str]:
+    """The model for each clip whose transcript is to be translated."""
+    if (settings := plan.config.text_translation) and _translates_texts(plan, name):
+        for clip in clips:
+            if clip.lacks_translation:
+                yield _for_languages(settings.model, clip.src_lang, clip.tgt_lang)
 
 
 def _with_translations(plan: Plan, clips: list[Clip], report: Report) -> list[Clip]:

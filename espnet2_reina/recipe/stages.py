@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from espnet2_reina.errors import UserError
-from espnet2_reina.recipe.dumping import check_sets
 from espnet2_reina.recipe.jobs import Work, run_jobs, runs_here
 from espnet2_reina.recipe.plan import Plan
 from espnet2_reina.recipe.step import Step
@@ -31,6 +30,8 @@ def run_stage(plan: Plan, stage: int) -> None:
     if stage == 0:
         _check_options(plan)
     if stage == 2:
+        from espnet2_reina.recipe.dumping import check_sets
+
         check_sets([plan, *plan.variants.values()])
     seen = set()
     for run in (plan, *(plan.variants.values() if stage not in (1, 11) else ())):

@@ -11,11 +11,9 @@ from typing import Any
 from filelock import FileLock
 
 from espnet2_reina.errors import UserError
-from espnet2_reina.files import fingerprint, remove_partial_files, set_aside, write_text
+from espnet2_reina.files import STAMP, fingerprint, remove_partial_files, set_aside, write_text
 
 logger = logging.getLogger(__name__)
-
-STAMP = ".done"
 
 
 @dataclass(frozen=True)

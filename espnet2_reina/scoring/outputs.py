@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from espnet2_reina.errors import UserError
+from espnet2_reina.files import STAMP
 from espnet2_reina.scoring.instances import LOG
 from espnet2_reina.scoring.results import DECODED, Decoded
 
@@ -11,7 +12,6 @@ REPORT_FILES = ("RESULTS.md", "results.json", "results.tsv", "timelines.tsv", "c
 LOG_FILES = tuple(
     f"{point}/{name}" for point in ("offline", "*/latency_*", "*/threshold_*") for name in (LOG, "config.yaml")
 )
-RECIPE_STAMP = ".done"
 
 
 def check_evaluation_folder(folder: Path) -> None:
@@ -25,7 +25,7 @@ def check_comparison_folder(folder: Path) -> None:
 def _check(folder: Path, patterns: tuple[str, ...], is_ours: bool, command: str) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; name a folder with --output")
-    if is_ours and not (folder / RECIPE_STAMP).exists():
+    if is_ours and not (folder / STAMP).exists():
         return
     if taken := next((path for pattern in patterns for path in folder.glob(pattern)), None):
         raise UserError(f"{taken} is not from reina {command}, and would be lost; name another folder with --output")

@@ -79,7 +79,6 @@ class Session:
         self._busy = False
         self._active_at = time.monotonic()
         self._farewell: Exception | None = None
-        self.is_over = False  # all is said, and only the connection is left to close
         self.outbox: asyncio.Queue[dict[str, Any] | Exception] = asyncio.Queue()
 
     def receive(self, message: str | bytes) -> None:
@@ -96,6 +95,11 @@ class Session:
         queued = sum(len(job.waiting) + BYTES_PER_STREAM for job in self._jobs) - BYTES_PER_STREAM
         if queued + BYTES_PER_REPLY * self.outbox.qsize() > self._limits.max_queue_mb * MEGABYTE:
             raise Overloaded(f"more than {self._limits.max_queue_mb:g} MB of audio is queued; send it more slowly")
+
+    @property
+    def is_over(self) -> bool:
+        """All is said, and only the connection is left to close."""
+        return self._farewell is not None and len(self._jobs) == 1
 
     def idle_seconds(self) -> float:
         """Since the client last sent anything, or had anything translated."""
@@ -155,9 +159,8 @@ class Session:
             self._close_if_done()
 
     def _close_if_done(self) -> None:
-        if self._farewell and len(self._jobs) == 1:
+        if self._farewell and self.is_over:
             self.outbox.put_nowait(self._farewell)
-            self.is_over = True
 
     def _control(self, message: str) -> None:
         try:
